@@ -1,0 +1,1 @@
+//! Runs coding agents headless in scratch folders, and reads what they did.

@@ -1,0 +1,1 @@
+//! Records single model calls through a proxy, compares them and replays them.

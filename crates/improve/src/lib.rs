@@ -1,0 +1,1 @@
+//! Says what goes wrong most in captured sessions, and whether a change of instructions helped.

@@ -1,0 +1,1 @@
+//! Receives OTLP spans, trials and scores over HTTP, and passes sessions on to sinks.

@@ -1,0 +1,1 @@
+//! Measures how well agents use a CLI or an MCP server.
