@@ -1,6 +1,6 @@
 //! What every command shares: the store, the output streams and the exit codes.
 
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 use std::path::Path;
 
 use serde_json::json;
@@ -79,6 +79,32 @@ impl Context {
         if !self.json {
             _ = writeln!(io::stderr(), "{}", printable(text));
         }
+    }
+
+    /// Whether a person is there to answer a question.
+    pub fn is_interactive(&self) -> bool {
+        !self.json && io::stdin().is_terminal() && io::stderr().is_terminal()
+    }
+
+    /// Asks a person, and gives the line that they type.
+    pub fn ask(&self, question: &str) -> Result<String> {
+        _ = write!(io::stderr(), "{} ", printable(question));
+        let line = io::stdin().lines().next().transpose();
+        let line = line.map_err(|cause| Error::unreadable(Path::new("stdin"), cause))?;
+        Ok(line.unwrap_or_default().trim().into())
+    }
+
+    /// Goes on only with `--yes`, or a person's yes. `risk` is a clause: "this runs a model's commands".
+    #[allow(dead_code)]
+    pub fn confirm(&self, risk: &str, yes: bool) -> Result<()> {
+        let agrees = || -> Result<bool> {
+            let answer = self.ask(&format!("{risk}. Go on? [y/N]"))?;
+            Ok(["y", "yes"].contains(&answer.to_lowercase().as_str()))
+        };
+        if yes || self.is_interactive() && agrees()? {
+            return Ok(());
+        }
+        Err(Error::usage(format!("nothing was run, as {risk}")).help("pass `--yes` to go on"))
     }
 
     /// Prints an error, which may quote the user's files and flags.

@@ -8,6 +8,7 @@ use tokio::runtime::Runtime;
 use trialgate::run::{Control, Finished, Progress, Recipe, Run};
 use trialgate::steer::execute_with_looks;
 use trialgate::{Error, Reason, Result};
+use trialgate_exec::platform::termination;
 
 use crate::analysis::current_folder;
 use crate::context::{Context, Exit};
@@ -105,18 +106,6 @@ pub async fn attend<T>(
         std::process::exit(Exit::Interrupted as i32)
     });
     outcome
-}
-
-/// A scheduler's SIGTERM. It reaches the tasks too, so what is in flight cannot be trusted.
-pub async fn termination() {
-    #[cfg(unix)]
-    if let Ok(mut signal) =
-        tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())
-    {
-        signal.recv().await;
-        return;
-    }
-    std::future::pending().await
 }
 
 /// A progress bar on a terminal's stderr. It is cleared when dropped.

@@ -10,8 +10,9 @@ use trialgate::report::TurnView;
 use trialgate::research::{Delta, Session, Watcher};
 use trialgate::run::{Control, Recipe, Run, Watched};
 use trialgate::{Error, Result};
+use trialgate_exec::platform::{TerminalSettings, termination};
 
-use super::execute::{Bar, termination};
+use super::execute::Bar;
 use super::session::command_words;
 use crate::context::{Context, Exit};
 
@@ -37,7 +38,6 @@ impl Watch<'_> {
     pub async fn run(mut self, globs: &[String]) -> Result<Exit> {
         let mut watcher = Watcher::new()?;
         watcher.watch(Watched::of(&self.recipe, globs)?)?;
-        #[cfg(unix)]
         let _terminal = TerminalSettings::save();
         let (mut keys, mut cue) = (keys(), Cue::Rerun);
         while cue != Cue::Quit {
@@ -165,28 +165,4 @@ fn keys() -> UnboundedReceiver<Cue> {
         Ok(())
     });
     cues
-}
-
-/// Puts the terminal back as it was: a signal can end a watch while a key is being read, in raw mode.
-#[cfg(unix)]
-struct TerminalSettings(libc::termios);
-
-#[cfg(unix)]
-impl TerminalSettings {
-    fn save() -> Option<Self> {
-        let mut settings = std::mem::MaybeUninit::uninit();
-        // SAFETY: `tcgetattr` fills in the settings whenever it returns 0.
-        unsafe {
-            (libc::tcgetattr(libc::STDIN_FILENO, settings.as_mut_ptr()) == 0)
-                .then(|| Self(settings.assume_init()))
-        }
-    }
-}
-
-#[cfg(unix)]
-impl Drop for TerminalSettings {
-    fn drop(&mut self) {
-        // SAFETY: the settings are those that `tcgetattr` gave.
-        unsafe { libc::tcsetattr(libc::STDIN_FILENO, libc::TCSANOW, &self.0) };
-    }
 }

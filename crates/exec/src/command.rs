@@ -38,6 +38,8 @@ pub struct Command {
     pub cwd: Option<PathBuf>,
     /// Variables added to our own environment.
     pub env: Vec<(String, String)>,
+    /// Whether it gets our environment too, rather than `env` alone.
+    pub inherit_env: bool,
     /// How long it may run.
     pub timeout: Option<Duration>,
 }
@@ -45,7 +47,7 @@ pub struct Command {
 impl Command {
     /// A command that runs in our folder and environment, for as long as it takes.
     pub fn new(program: Program) -> Self {
-        Self { program, cwd: None, env: Vec::new(), timeout: None }
+        Self { program, cwd: None, env: Vec::new(), inherit_env: true, timeout: None }
     }
 
     /// Runs the command with `stdin` as its input, until it exits.
@@ -132,6 +134,9 @@ impl Command {
         };
         if let Some(cwd) = self.other_cwd() {
             process.current_dir(cwd);
+        }
+        if !self.inherit_env {
+            process.env_clear();
         }
         process.envs(self.env.iter().map(|(name, value)| (name, value)));
         process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -14,10 +14,12 @@ mod command;
 mod crash;
 mod files;
 mod finished;
+mod git;
 mod pipes;
-mod platform;
+pub mod platform;
 
 pub use command::{Command, Program};
 pub use files::{files_run, is_script};
 pub use finished::Finished;
+pub use git::Git;
 pub use pipes::MAX_OUTPUT_BYTES;

@@ -1,9 +1,8 @@
 //! Finds what to compare an experiment with: the same one, run where its branch began.
 
 use trialgate_datasets::{Experiment, Status, Store};
+use trialgate_exec::Git;
 use trialgate_records::{Error, Reason, Result, quoted};
-
-use crate::run::git;
 
 const DEFAULT_BRANCHES: [&str; 5] =
     ["origin/HEAD", "origin/main", "origin/master", "main", "master"];
@@ -14,14 +13,7 @@ const DEFAULT_BRANCHES: [&str; 5] =
 ///
 /// If it names none.
 pub fn resolve_commit(revision: &str) -> Result<String> {
-    git(&[
-        "rev-parse",
-        "--verify",
-        "--quiet",
-        "--end-of-options",
-        &format!("{revision}^{{commit}}"),
-    ])
-    .ok_or_else(|| {
+    Git::new(".").commit(revision).ok_or_else(|| {
         Error::new(Reason::NotFound, format!("git knows no commit `{revision}` here"))
             .help("run this in the repository, after fetching it")
     })
@@ -50,7 +42,8 @@ pub fn baseline_from_git(
         })
     };
     let tip = base.map_or_else(default, resolve_commit)?;
-    let commit = git(&["merge-base", &resolve_commit(&own.commit)?, &tip]).ok_or_else(|| {
+    let commit = Git::new(".").text(["merge-base", &resolve_commit(&own.commit)?, &tip]);
+    let commit = commit.map_err(|_| {
         unplaced("git finds no merge base").help("fetch the whole history, not a shallow clone")
     })?;
     let fits = |other: &Experiment| {

@@ -24,7 +24,6 @@ mod worker;
 
 pub(crate) use config::CONTROL;
 pub use dispatch::Control;
-pub(crate) use git::git;
 pub use ledger::Halt;
 pub use plan::{Arm, Limits, Plan};
 pub use progress::{Progress, RunStatus};

@@ -45,6 +45,7 @@ impl External {
             program: Program::Direct { program: self.command.clone(), args: self.args.clone() },
             cwd: Some(self.cwd(folder)),
             env: self.env(),
+            inherit_env: true,
             timeout: (self.timeout_ms > 0).then(|| Duration::from_millis(self.timeout_ms)),
         }
     }

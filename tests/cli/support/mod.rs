@@ -18,6 +18,12 @@ pub fn data(name: &str) -> Option<String> {
     std::env::var("TRIALGATE_TEST_DATA").ok().map(|folder| format!("{folder}/{name}"))
 }
 
+/// An installed program, if `TRIALGATE_TEST_TOOLS` names the folder of `node_modules` and `venv`.
+#[allow(dead_code)]
+pub fn tools(name: &str) -> Option<String> {
+    std::env::var("TRIALGATE_TEST_TOOLS").ok().map(|folder| format!("{folder}/{name}"))
+}
+
 /// A temporary folder with its own store, and none of our environment but `PATH`.
 pub struct Project {
     folder: TempDir,

@@ -3,12 +3,12 @@
 use std::fs;
 use std::path::Path;
 
+use trialgate_exec::Git;
 use trialgate_trace::Session;
 
 pub(super) fn complete(session: &mut Session) {
     let cwd = session.cwd.as_deref().map(Path::new).filter(|cwd| cwd.is_absolute() && cwd.exists());
-    let mut folders = cwd.into_iter().flat_map(Path::ancestors);
-    let Some(root) = folders.find(|folder| folder.join(".git").exists()) else { return };
+    let Some(root) = cwd.and_then(Git::root_of) else { return };
     let repo = session.repo.get_or_insert_default();
     repo.root.get_or_insert_with(|| root.to_string_lossy().into());
     repo.head = repo.head.take().or_else(|| head_at(root, session.started_at / 1000));

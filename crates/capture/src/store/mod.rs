@@ -83,12 +83,7 @@ impl SessionStore {
         if !self.lock_path().exists() {
             self.home.create(&self.folder.join(segments::FOLDER))?;
             // Transcripts are private, and so is their copy.
-            #[cfg(unix)]
-            std::fs::set_permissions(
-                &self.folder,
-                std::os::unix::fs::PermissionsExt::from_mode(0o700),
-            )
-            .map_err(unwritable)?;
+            trialgate_exec::platform::make_private(&self.folder).map_err(unwritable)?;
         }
         File::options().create(true).append(true).open(self.lock_path()).map_err(unwritable)
     }

@@ -12,6 +12,9 @@ use crate::pipes::Pipes;
 mod os;
 
 pub(crate) use os::{NOT_A_PROGRAM, SHELL, is_program, shell, signal};
+pub use os::{
+    TerminalSettings, is_executable, make_executable, make_private, symlink, termination,
+};
 
 /// A child and everything it starts. Dropping it kills them all.
 pub(crate) struct Tree(Box<dyn ChildWrapper>);

@@ -1,10 +1,13 @@
-use std::fs;
+use std::fs::{self, Metadata, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 
 use process_wrap::tokio::{CommandWrap, ProcessGroup};
 use tokio::process::Command;
+use tokio::signal::unix::{self as signals, SignalKind};
 
 pub const SHELL: &str = "/bin/sh";
 /// `ENOEXEC`, which has no `ErrorKind`.
@@ -26,6 +29,57 @@ pub fn signal(status: ExitStatus) -> Option<i32> {
 
 pub fn is_program(path: &Path) -> bool {
     path.is_file()
+}
+
+/// Makes `link` a symbolic link to `original`.
+pub fn symlink(original: &Path, link: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(original, link)
+}
+
+/// Whether a file is marked as a program.
+pub fn is_executable(file: &Metadata) -> bool {
+    file.permissions().mode() & 0o100 != 0
+}
+
+/// Marks a file as a program.
+pub fn make_executable(file: &Path) -> io::Result<()> {
+    fs::set_permissions(file, Permissions::from_mode(0o755))
+}
+
+/// Keeps other users out of a folder.
+pub fn make_private(folder: &Path) -> io::Result<()> {
+    fs::set_permissions(folder, Permissions::from_mode(0o700))
+}
+
+/// Waits until a scheduler or the system asks us to stop.
+pub async fn termination() {
+    match signals::signal(SignalKind::terminate()) {
+        Ok(mut signal) => _ = signal.recv().await,
+        Err(_) => std::future::pending().await,
+    }
+}
+
+/// Puts the terminal back as it was when dropped: a signal can come while a key is being read, in
+/// raw mode.
+pub struct TerminalSettings(libc::termios);
+
+impl TerminalSettings {
+    /// The settings of stdin, if it is a terminal.
+    pub fn save() -> Option<Self> {
+        let mut settings = std::mem::MaybeUninit::uninit();
+        // SAFETY: `tcgetattr` fills in the settings whenever it returns 0.
+        unsafe {
+            (libc::tcgetattr(libc::STDIN_FILENO, settings.as_mut_ptr()) == 0)
+                .then(|| Self(settings.assume_init()))
+        }
+    }
+}
+
+impl Drop for TerminalSettings {
+    fn drop(&mut self) {
+        // SAFETY: the settings are those that `tcgetattr` gave.
+        unsafe { libc::tcsetattr(libc::STDIN_FILENO, libc::TCSANOW, &self.0) };
+    }
 }
 
 /// Kills the descendants of `root` that left its process group, as `timeout`, `setsid` and

@@ -1,3 +1,6 @@
+use std::fs::Metadata;
+use std::io;
+use std::os::windows::fs::{symlink_dir, symlink_file};
 use std::path::Path;
 use std::process::ExitStatus;
 
@@ -29,6 +32,48 @@ pub fn signal(_: ExitStatus) -> Option<i32> {
 
 pub fn is_program(path: &Path) -> bool {
     path.is_file() || path.with_added_extension("exe").is_file()
+}
+
+/// Makes `link` a symbolic link to `original`, which needs Developer Mode.
+pub fn symlink(original: &Path, link: &Path) -> io::Result<()> {
+    if link.with_file_name("").join(original).is_dir() {
+        symlink_dir(original, link)
+    } else {
+        symlink_file(original, link)
+    }
+}
+
+/// No file is marked as a program: its extension decides.
+pub fn is_executable(_: &Metadata) -> bool {
+    false
+}
+
+/// Does nothing: a file's extension decides.
+pub fn make_executable(_: &Path) -> io::Result<()> {
+    Ok(())
+}
+
+/// Does nothing: a folder inherits the privacy of the user's profile.
+pub fn make_private(_: &Path) -> io::Result<()> {
+    Ok(())
+}
+
+/// Waits until the console is closed.
+pub async fn termination() {
+    match tokio::signal::windows::ctrl_close() {
+        Ok(mut signal) => _ = signal.recv().await,
+        Err(_) => std::future::pending().await,
+    }
+}
+
+/// Nothing to put back: reading a key leaves the console's mode alone.
+pub struct TerminalSettings;
+
+impl TerminalSettings {
+    /// Always `None`.
+    pub fn save() -> Option<Self> {
+        None
+    }
 }
 
 /// No descendant can leave a job object.

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tempfile::TempDir;
 use trialgate_datasets::{Experiment, Store};
+use trialgate_exec::platform::{make_executable, make_private, symlink};
 use trialgate_records::{Error, Result};
 
 use super::snapshot::{Snapshot, hash};
@@ -148,6 +149,7 @@ fn mirror(snapshot: &Snapshot, mut old: BTreeMap<PathBuf, Option<Vec<u8>>>) -> i
         }
     }
     let mirror = TempDir::new()?;
+    make_private(mirror.path())?;
     let above_files = old.keys().flat_map(|path| path.ancestors().skip(1));
     let folders: BTreeSet<_> = above_files.chain(snapshot.folder.ancestors()).collect();
     folders.iter().try_for_each(|folder| fs::create_dir_all(within(&mirror, folder)))?;
@@ -167,22 +169,13 @@ fn mirror(snapshot: &Snapshot, mut old: BTreeMap<PathBuf, Option<Vec<u8>>>) -> i
             && !path.ends_with("__pycache__")
             && path != mirror.path()
         {
-            link(&path, &within(&mirror, &path))?;
+            symlink(&path, &within(&mirror, &path))?;
         }
     }
     Ok(mirror)
 }
 
 fn write_script(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut options = fs::File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o700);
-    io::Write::write_all(&mut options.write(true).create_new(true).open(path)?, bytes)
-}
-
-fn link(original: &Path, link: &Path) -> io::Result<()> {
-    #[cfg(unix)]
-    return std::os::unix::fs::symlink(original, link);
-    #[cfg(not(unix))]
-    Err(io::Error::other(format!("cannot link {} to {}", link.display(), original.display())))
+    io::Write::write_all(&mut fs::File::create_new(path)?, bytes)?;
+    make_executable(path)
 }
