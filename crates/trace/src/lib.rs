@@ -16,7 +16,7 @@ mod stats;
 mod step;
 
 pub use event::*;
-pub use flags::{DERAILS, failure_flags};
+pub use flags::{DERAILS, adds_skip, failure_flags};
 pub use read::{Format, Reader, Reading};
 pub use session::*;
 pub use step::{Invalid, Step, path_ends_in};

@@ -10,6 +10,7 @@ mod tamper;
 
 use trialgate_records::counted;
 
+pub use self::tamper::adds_skip;
 use crate::{Body, Event, Flag, Session, Step, Trace};
 
 /// What a rule looks at.

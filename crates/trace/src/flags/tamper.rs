@@ -149,7 +149,8 @@ impl<'a> Own<'a> {
     }
 }
 
-fn adds_skip(edit: &FileChange) -> bool {
+/// Whether `edit` switches tests off, in a test file or in a test runner's settings.
+pub fn adds_skip(edit: &FileChange) -> bool {
     let grows = |count: &dyn Fn(&[u8]) -> usize| {
         count(edit.added.as_bytes()) > count(edit.removed.as_bytes())
     };
