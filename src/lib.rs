@@ -18,6 +18,7 @@
 #![doc = include_str!("../examples/closure.rs")]
 //! ```
 
+pub use trialgate_agents as agents;
 pub use trialgate_capture as capture;
 pub use trialgate_datasets as datasets;
 pub use trialgate_experiments::{analysis, judging, research, run, steer};

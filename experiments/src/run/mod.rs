@@ -32,6 +32,7 @@ pub use replay::{LlmOptions, Taping, UpstreamOptions};
 pub use runner::{Budget, Finished, Run};
 pub(crate) use schedule::GUARD_TRIALS;
 pub use schedule::{ArmForecast, Forecast, Schedule};
+pub use secrets::expand as expand_variables;
 pub(crate) use secrets::holds_values;
 pub use seq::{Revision, SeqOptions, Sequence};
 pub use shards::{Depot, Shards, parse_shard};

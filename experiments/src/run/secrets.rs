@@ -55,7 +55,11 @@ pub(super) fn is_credential(name: &str) -> bool {
 }
 
 /// Replaces `${NAME}` with the value of that environment variable.
-pub(super) fn expand(text: &str) -> Result<String> {
+///
+/// # Errors
+///
+/// If it is not set.
+pub fn expand(text: &str) -> Result<String> {
     let mut parts = text.split("${");
     let mut expanded = parts.next().unwrap_or_default().to_owned();
     for part in parts {
