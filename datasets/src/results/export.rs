@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use trialgate_records::{Error, Result};
+use trialgate_records::{Digest, Error, Result};
 use trialgate_redact::{Redactor, environment_redactor};
 
 use super::file::{RunDesign, name_of, read_rows};
 use super::{Query, Source, column};
 use crate::table::{Cell, Column, Format, Kind, Schema, Table, Writer};
-use crate::{Design, Experiment, Store};
+use crate::{Design, Experiment, Git, Store};
 
 impl Source {
     /// Hands `visit` the rows behind its observations, in the same order, in batches, as an export
@@ -152,17 +152,64 @@ impl Store {
             );
         };
         let runs = read_rows(path, run.as_deref(), query)?.whole()?;
-        let (stem, redactor) = (name_of(path), environment_redactor());
+        self.store_runs(&self.new_run_id(name.unwrap_or(&name_of(path))), runs, query, name)
+    }
+
+    /// As [`import`](Self::import), for a file's text, and with the commit that it is of. The same
+    /// text and arguments are stored once: the flag says whether this was the first time.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be read. Nothing is then stored.
+    pub fn import_once(
+        &self,
+        text: &str,
+        query: &Query,
+        name: Option<&str>,
+        commit: Option<&str>,
+    ) -> Result<(Vec<Experiment>, bool)> {
+        const STEM: &str = "trials";
+        let folder =
+            tempfile::tempdir().map_err(|cause| Error::unwritable(STEM.as_ref(), cause))?;
+        let path = folder.path().join(STEM);
+        std::fs::write(&path, text).map_err(|cause| Error::unwritable(&path, cause))?;
+        let shown = |text: String| text.replace(&*path.to_string_lossy(), "the table");
+        let read = read_rows(&path, None, query).and_then(|read| read.whole());
+        let mut runs = read.map_err(|it| Error { message: shown(it.message), ..it })?;
+        let own = path.canonicalize().unwrap_or(path).display().to_string();
+        for (run, _) in &mut runs {
+            run.design.origin.take_if(|origin| origin.starts_with(&own));
+            run.git = commit.map(|it| Git { commit: it.into(), dirty: false }).or(run.git.take());
+        }
+        let given = [query.case_column.as_deref(), query.metric.as_deref(), commit, Some(text)];
+        let content =
+            given.map(Option::unwrap_or_default).iter().fold(Digest::default(), Digest::add_bytes);
+        let first = runs.first().map_or(STEM, |(run, _)| &run.name);
+        let (run_id, _lock) = self.claim_run_id(name.unwrap_or(first), content)?;
+        let stored = |arm| self.experiment(&Experiment::of_run(&run_id, arm, runs.len(), "").id);
+        match (0..runs.len()).map(stored).collect::<Result<Option<Vec<_>>>>()? {
+            Some(all) => Ok((all, false)),
+            None => self.store_runs(&run_id, runs, query, name).map(|all| (all, true)),
+        }
+    }
+
+    fn store_runs(
+        &self,
+        run_id: &str,
+        runs: Vec<(Experiment, Table)>,
+        query: &Query,
+        name: Option<&str>,
+    ) -> Result<Vec<Experiment>> {
+        let (count, redactor) = (runs.len(), environment_redactor());
         let mut schema = Schema::default();
         runs.iter().for_each(|(_, table)| schema.merge(table.schema()));
-        let (run_id, count) = (self.new_run_id(name.unwrap_or(&stem)), runs.len());
         let mut stored = Vec::new();
         for (arm, (read, mut table)) in runs.into_iter().enumerate() {
             let name = match name {
                 Some(name) if count > 1 => format!("{name}/{}", read.name),
                 name => name.map_or(read.name, Into::into),
             };
-            let mut experiment = Experiment::of_run(&run_id, arm, count, &name);
+            let mut experiment = Experiment::of_run(run_id, arm, count, &name);
             (experiment.status, experiment.git, experiment.design) =
                 (read.status, read.git, read.design);
             experiment.metric.clone_from(&query.metric);

@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use trialgate_records::{Error, Reason, Result};
+use trialgate_records::{Digest, Error, Reason, Result};
 
 use super::{Experiment, Status, Store, read_manifest, write_manifest};
 
@@ -117,11 +117,7 @@ impl Store {
 
     /// A new id for a run called `name`, such as `triage-7f3a91c2`.
     pub fn new_run_id(&self, name: &str) -> String {
-        let words =
-            name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-        let slug = words.collect::<Vec<_>>().join("-").to_lowercase();
-        let slug =
-            if slug.is_empty() { "run" } else { slug[..slug.len().min(32)].trim_end_matches('-') };
+        let slug = slug(name);
         loop {
             let id = format!(
                 "{slug}-{:08x}",
@@ -132,6 +128,14 @@ impl Store {
                 return id;
             }
         }
+    }
+
+    /// The id of the run called `name` whose content has this digest, and a lock that keeps any
+    /// other such run from being written.
+    pub(crate) fn claim_run_id(&self, name: &str, content: Digest) -> Result<(String, File)> {
+        let lock = self.lock_file("@imports")?;
+        lock.lock().map_err(|cause| Error::unwritable(&self.root, cause))?;
+        Ok((format!("{}-{}", slug(name), &content.add_bytes(name).hex()[..12]), lock))
     }
 
     /// Claims a run for this process.
@@ -181,6 +185,12 @@ impl Store {
     pub(super) fn experiment_folder(&self, id: &str) -> PathBuf {
         self.root.join("experiments").join(id)
     }
+}
+
+fn slug(name: &str) -> String {
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let slug = words.collect::<Vec<_>>().join("-").to_lowercase();
+    if slug.is_empty() { "run" } else { slug[..slug.len().min(32)].trim_end_matches('-') }.into()
 }
 
 fn is_id(text: &str) -> bool {

@@ -9,6 +9,8 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use atomic_write_file::AtomicWriteFile;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use trialgate_records::{Error, Graded, Result};
 
 use super::{FORMAT, check_format};
@@ -28,11 +30,14 @@ pub struct Journal {
 }
 
 /// Takes a trial and its slot.
-pub(super) type Append<'a> = &'a mut dyn FnMut(usize, &Graded) -> Result<()>;
+pub(super) type Append<'a, T = Graded> = &'a mut dyn FnMut(usize, &T) -> Result<()>;
 
 impl Journal {
     /// Writes a journal that holds what `fill` appends. It appears whole or not at all.
-    pub(super) fn create(path: &Path, fill: impl FnOnce(Append<'_>) -> Result<()>) -> Result<()> {
+    pub(super) fn create<T: Serialize>(
+        path: &Path,
+        fill: impl FnOnce(Append<'_, T>) -> Result<()>,
+    ) -> Result<()> {
         let unwritable = |cause| Error::unwritable(path, cause);
         let mut out = BufWriter::new(AtomicWriteFile::open(path).map_err(unwritable)?);
         writeln!(out, "{MAGIC}{FORMAT}").map_err(unwritable)?;
@@ -53,13 +58,7 @@ impl Journal {
             file => file.map_err(unreadable)?,
         };
         let mut reader = BufReader::with_capacity(1 << 16, &file);
-        let mut first_line = String::new();
-        let mut end =
-            reader.by_ref().take(64).read_line(&mut first_line).map_err(unreadable)? as u64;
-        let format = first_line.strip_prefix(MAGIC).and_then(|format| format.trim().parse().ok());
-        let format = format.ok_or_else(|| unreadable(io::Error::other("it is not a journal")))?;
-        check_format(format, &path.display().to_string())?;
-
+        let mut end = read_first_line(&mut reader, path)?;
         let (mut offsets, mut json) = (Vec::new(), Vec::new());
         while let Some(slot) = read_record(&mut reader, &mut json).map_err(unreadable)? {
             note(&mut offsets, slot, end);
@@ -121,15 +120,64 @@ impl Journal {
     }
 }
 
+/// A journal of any other records, which is read from start to end.
+impl Journal {
+    /// Writes a journal that holds `records`. It appears whole or not at all.
+    ///
+    /// # Errors
+    ///
+    /// If one of them is an error, or the disk refuses it.
+    pub fn write_records<T: Serialize>(
+        path: &Path,
+        mut records: impl Iterator<Item = Result<T>>,
+    ) -> Result<()> {
+        Self::create(path, |append| records.try_for_each(|record| append(0, &record?)))
+    }
+
+    /// The bytes that add `record` to the end of a journal.
+    ///
+    /// # Errors
+    ///
+    /// If it is over 4 GiB as JSON.
+    pub fn encode_record(record: &impl Serialize) -> Result<Vec<u8>> {
+        encode(0, record).map_err(Error::input)
+    }
+
+    /// The records of a journal, up to the first that is torn.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be read, or is of a newer format.
+    pub fn records<T: DeserializeOwned>(path: &Path) -> Result<impl Iterator<Item = Result<T>>> {
+        let unreadable = move |cause| Error::unreadable(path, cause);
+        let (mut reader, mut json) =
+            (BufReader::new(File::open(path).map_err(unreadable)?), Vec::new());
+        read_first_line(&mut reader, path)?;
+        Ok(std::iter::from_fn(move || {
+            let slot = read_record(&mut reader, &mut json).transpose()?;
+            Some(slot.and_then(|_| Ok(serde_json::from_slice(&json)?)).map_err(unreadable))
+        }))
+    }
+}
+
+/// Checks the format, and returns the line's length.
+fn read_first_line(reader: &mut impl BufRead, path: &Path) -> Result<u64> {
+    let mut line = String::new();
+    reader.take(64).read_line(&mut line).map_err(|cause| Error::unreadable(path, cause))?;
+    let format = line.strip_prefix(MAGIC).and_then(|format| format.trim().parse().ok());
+    let format = format.ok_or_else(|| Error::unreadable(path, "it is not a journal"))?;
+    check_format(format, &path.display().to_string()).map(|()| line.len() as u64)
+}
+
 fn note(offsets: &mut Vec<u64>, slot: usize, offset: u64) {
     offsets.resize(offsets.len().max(slot + 1), 0);
     offsets[slot] = offset;
 }
 
-fn encode(slot: usize, graded: &Graded) -> io::Result<Vec<u8>> {
+fn encode(slot: usize, value: &impl Serialize) -> io::Result<Vec<u8>> {
     let mut record = Vec::with_capacity(512);
     record.resize(HEADER_BYTES, 0);
-    serde_json::to_writer(&mut record, graded)?;
+    serde_json::to_writer(&mut record, value)?;
     let word =
         |number: usize| u32::try_from(number).map(u32::to_le_bytes).map_err(io::Error::other);
     let length = word(record.len() - HEADER_BYTES)?;
