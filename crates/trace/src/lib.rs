@@ -12,13 +12,15 @@ mod pattern;
 mod read;
 mod session;
 mod shell;
+mod span;
 mod stats;
 mod step;
 
 pub use event::*;
 pub use flags::{DERAILS, adds_skip, failure_flags};
-pub use read::{Format, Reader, Reading};
+pub use read::{Format, RawSpan, Reader, Reading};
 pub use session::*;
+pub use span::SpanFacts;
 pub use step::{Invalid, Step, path_ends_in};
 pub use trialgate_providers::Prices;
 

@@ -21,7 +21,9 @@ use std::path::Path;
 use foldhash::HashSet;
 use trialgate_records::{Error, Result, counted, named_enum};
 
-use crate::{Body, Event, Prices, Trace, flags, stats, step};
+pub use span_records::RawSpan;
+
+use crate::{Body, Event, Prices, SpanFacts, Trace, flags, stats, step};
 
 named_enum! {
     /// What wrote a file.
@@ -131,6 +133,13 @@ impl Reader {
     /// As [`read`](Self::read), for text that is in no file.
     pub fn read_text(&self, text: &str) -> Option<Reading> {
         self.parse(text, None)
+    }
+
+    /// The sessions of whole traces, each with its own spans, and not yet
+    /// [analysed](Self::analyze). Of two spans with one id, the one that ends later is kept, else
+    /// the later in the list.
+    pub fn sessions_of(spans: Vec<SpanFacts>) -> Vec<(Trace, Vec<SpanFacts>)> {
+        spans::sessions(spans)
     }
 
     /// Works out a session's costs, times, model, stats and flags again from its events.

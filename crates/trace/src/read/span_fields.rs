@@ -3,19 +3,52 @@
 use serde_json::Value;
 
 use super::json::{self, text};
-use super::span_records::Span;
+use super::span_records::RawSpan;
 use crate::Usage;
+use crate::span::{Role, SpanFacts};
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Role {
-    Model,
-    Tool,
-    Agent,
-    Other,
+impl From<RawSpan> for SpanFacts {
+    fn from(span: RawSpan) -> Self {
+        let (role, owned) = (span.role(), |keys: &[&str]| span.text(keys).map(String::from));
+        let mut facts = Self {
+            session: owned(&["gen_ai.conversation.id", "session.id"]),
+            model: owned(&["gen_ai.response.model", "gen_ai.request.model", "llm.model_name"]),
+            agent: owned(&["gen_ai.agent.name"]),
+            usage: span.usage(),
+            role,
+            ..Self::default()
+        };
+        // A sink's totals repeat calls that may have come in another request.
+        if let Some(totals) = span.text(&["trialgate.totals"]) {
+            facts.reported = facts.usage.take().filter(|_| totals == "reported");
+        }
+        if matches!(role, Role::Model | Role::Agent) {
+            (facts.prompt, facts.reply) = (span.prompt(), span.reply());
+            facts.stop_reason = span.stop_reason();
+            facts.status =
+                span.number(&["http.response.status_code", "error.type"]).map(|it| it as u16);
+        } else if role == Role::Tool {
+            facts.tool = owned(&["gen_ai.tool.name", "tool.name"]).or(Some(span.name.clone()));
+            facts.input = span.document(&[
+                "gen_ai.tool.call.arguments",
+                "gcp.vertex.agent.tool_call_args",
+                "input.value",
+            ]);
+            let result = span.get(&[
+                "gen_ai.tool.call.result",
+                "gcp.vertex.agent.tool_response",
+                "output.value",
+            ]);
+            facts.reply = result.map(|it| it.as_str().map_or_else(|| it.to_string(), Into::into));
+            facts.has_error_type = span.get(&["error.type"]).is_some();
+        }
+        let RawSpan { trace_id, id, parent_id, name, service, start_ms, end_ms, error, .. } = span;
+        Self { trace_id, id, parent_id, name, service, start_ms, end_ms, error, ..facts }
+    }
 }
 
-impl Span {
-    pub fn role(&self) -> Role {
+impl RawSpan {
+    fn role(&self) -> Role {
         match self.text(&["gen_ai.operation.name", "openinference.span.kind", "llm.request.type"]) {
             Some("chat" | "text_completion" | "completion" | "generate_content" | "LLM") => {
                 Role::Model
@@ -27,20 +60,7 @@ impl Span {
         }
     }
 
-    pub fn session(&self) -> Option<&str> {
-        self.text(&["gen_ai.conversation.id", "session.id"])
-    }
-
-    pub fn model(&self) -> Option<&str> {
-        self.text(&["gen_ai.response.model", "gen_ai.request.model", "llm.model_name"])
-    }
-
-    /// The agent's name, without the punctuation that differs between a caller and its callee.
-    pub fn agent_key(&self) -> String {
-        self.text(&["gen_ai.agent.name"]).unwrap_or(&self.id).replace(['-', '_', ' '], "")
-    }
-
-    pub fn usage(&self) -> Option<Usage> {
+    fn usage(&self) -> Option<Usage> {
         let count = |keys: &[&str]| self.number(keys).map(|it| it as u64);
         let prompt = count(&[
             "gen_ai.usage.input_tokens",
@@ -72,6 +92,7 @@ impl Span {
             output_tokens: output.unwrap_or(0),
             cache_read_tokens: read,
             cache_write_tokens: written,
+            cache_write_1h_tokens: count(&["trialgate.usage.cache_write_1h_tokens"]).unwrap_or(0),
             cost_usd: self.number(&[
                 "trialgate.usage.cost_usd",
                 "gen_ai.usage.cost",
@@ -81,14 +102,14 @@ impl Span {
         })
     }
 
-    pub fn stop_reason(&self) -> Option<String> {
+    fn stop_reason(&self) -> Option<String> {
         let reasons =
             self.document(&["gen_ai.response.finish_reasons", "gen_ai.completion.0.finish_reason"]);
         reasons.get(0).unwrap_or(&reasons).as_str().map(Into::into)
     }
 
     /// An attribute that may be JSON in a string.
-    pub fn document(&self, keys: &[&str]) -> Value {
+    fn document(&self, keys: &[&str]) -> Value {
         let value = self.get(keys);
         value
             .and_then(|it| json::parse(it.as_str()?))
@@ -96,11 +117,11 @@ impl Span {
             .unwrap_or_default()
     }
 
-    pub fn prompt(&self) -> Option<String> {
+    fn prompt(&self) -> Option<String> {
         self.last_said("user", "gen_ai.input.messages", ["gen_ai.prompt.", "llm.input_messages."])
     }
 
-    pub fn reply(&self) -> Option<String> {
+    fn reply(&self) -> Option<String> {
         self.last_said(
             "assistant",
             "gen_ai.output.messages",

@@ -5,31 +5,40 @@ use serde_json::{Map, Value};
 
 use super::json::text;
 
-#[derive(Default)]
-pub struct Span {
+/// A span as its sender wrote it.
+#[derive(Debug, Default)]
+pub struct RawSpan {
+    /// Its trace, in hex.
     pub trace_id: String,
+    /// Its id in that trace.
     pub id: String,
+    /// Empty for a root.
     pub parent_id: String,
+    /// Its name.
     pub name: String,
+    /// Its `service.name`.
     pub service: String,
+    /// Milliseconds since 1970.
     pub start_ms: i64,
+    /// Likewise.
     pub end_ms: i64,
     /// The message of an error status.
     pub error: Option<String>,
+    /// Its attributes, as plain JSON.
     pub attributes: Map<String, Value>,
 }
 
-impl Span {
+impl RawSpan {
     /// The value of the first of `keys` that it has.
-    pub fn get(&self, keys: &[&str]) -> Option<&Value> {
+    pub(super) fn get(&self, keys: &[&str]) -> Option<&Value> {
         keys.iter().find_map(|key| self.attributes.get(*key))
     }
 
-    pub fn text(&self, keys: &[&str]) -> Option<&str> {
+    pub(super) fn text(&self, keys: &[&str]) -> Option<&str> {
         self.get(keys)?.as_str().filter(|it| !it.is_empty())
     }
 
-    pub fn number(&self, keys: &[&str]) -> Option<f64> {
+    pub(super) fn number(&self, keys: &[&str]) -> Option<f64> {
         self.get(keys).and_then(number).filter(|it| it.is_finite() && *it >= 0.0)
     }
 }
@@ -83,7 +92,7 @@ fn hex(id: &Value) -> String {
     }
 }
 
-pub fn of_otlp(mut document: Value, spans: &mut Vec<Span>) {
+pub fn of_otlp(mut document: Value, spans: &mut Vec<RawSpan>) {
     for mut batch in take_list(&mut document, &["resourceSpans", "batches"]) {
         let resource = batch.get_mut("resource").map(|it| take_list(it, &["attributes"]));
         let resource = attributes(resource.unwrap_or_default(), any_value);
@@ -95,7 +104,7 @@ pub fn of_otlp(mut document: Value, spans: &mut Vec<Span>) {
                 }
                 let status = &span["status"];
                 let has_failed = status["code"] == 2 || status["code"] == "STATUS_CODE_ERROR";
-                spans.push(Span {
+                spans.push(RawSpan {
                     trace_id: hex(&span["traceId"]),
                     id: hex(&span["spanId"]),
                     parent_id: hex(&span["parentSpanId"]),
@@ -111,7 +120,7 @@ pub fn of_otlp(mut document: Value, spans: &mut Vec<Span>) {
     }
 }
 
-pub fn of_jaeger(mut document: Value, spans: &mut Vec<Span>) {
+pub fn of_jaeger(mut document: Value, spans: &mut Vec<RawSpan>) {
     let mut traces = take_list(&mut document, &["data"]);
     // One trace may come without its envelope.
     traces.push(document);
@@ -120,7 +129,7 @@ pub fn of_jaeger(mut document: Value, spans: &mut Vec<Span>) {
             let attributes = attributes(take_list(&mut span, &["tags"]), |plain| plain);
             let has_failed = attributes.get("error").is_some_and(|it| it == true || it == "true");
             let start = time(&span["startTime"]);
-            spans.push(Span {
+            spans.push(RawSpan {
                 trace_id: text(&span["traceID"]).into(),
                 id: text(&span["spanID"]).into(),
                 parent_id: text(&span["references"][0]["spanID"]).into(),

@@ -7,39 +7,55 @@ use serde_json::Value;
 
 use super::builder::Builder;
 use super::json;
-use super::span_fields::Role;
-use super::span_records::Span;
+use super::span_records::RawSpan;
+use crate::span::{Role, SpanFacts};
 use crate::{Body, LlmCall, ModelError, Subagent, ToolEnd, Trace};
 
 /// Bounds the walk to a span's root, as parents may form a loop.
 const MAX_DEPTH: usize = 256;
 
-pub fn read(records: &[&str], flatten: fn(Value, &mut Vec<Span>)) -> (Vec<Trace>, usize) {
+pub fn read(records: &[&str], flatten: fn(Value, &mut Vec<RawSpan>)) -> (Vec<Trace>, usize) {
     let mut spans = Vec::new();
     let torn = json::each(records, |record| json::parse(record).map(|it| flatten(it, &mut spans)));
     let nameless =
         spans.extract_if(.., |span| span.trace_id.is_empty() || span.id.is_empty()).count();
-    let mut seen = HashSet::default();
-    spans.retain(|span| seen.insert((span.trace_id.clone(), span.id.clone())));
-    spans.sort_by_key(|span| (span.start_ms, std::cmp::Reverse(span.end_ms)));
+    let sessions = sessions(spans.into_iter().map(Into::into).collect());
+    (sessions.into_iter().map(|(trace, _)| trace).collect(), torn + nameless)
+}
+
+pub fn sessions(mut all: Vec<SpanFacts>) -> Vec<(Trace, Vec<SpanFacts>)> {
+    let mut newest = HashMap::default();
+    for (at, span) in all.iter().enumerate() {
+        let kept = newest.entry((&span.trace_id, &span.id)).or_insert(at);
+        *kept = if span.end_ms >= all[*kept].end_ms { at } else { *kept };
+    }
+    let mut kept: Vec<_> = newest.into_values().collect();
+    kept.sort_unstable_by_key(|&at| (all[at].start_ms, std::cmp::Reverse(all[at].end_ms), at));
+    let mut spans: Vec<_> = kept.into_iter().map(|at| std::mem::take(&mut all[at])).collect();
+    drop(all);
 
     let tree = Tree::of(&spans);
     let named: HashMap<_, _> =
-        spans.iter().rev().filter_map(|it| Some((&it.trace_id, it.session()?))).collect();
+        spans.iter().rev().filter_map(|it| Some((&it.trace_id, it.session.as_ref()?))).collect();
     let mut sessions = BTreeMap::<&str, Vec<usize>>::new();
     for (at, span) in spans.iter().enumerate() {
-        let own = [at].into_iter().chain(tree.above(at)).find_map(|it| spans[it].session());
+        let own = [at].into_iter().chain(tree.above(at)).find_map(|it| spans[it].session.as_ref());
         sessions
             .entry(own.or(named.get(&span.trace_id).copied()).unwrap_or(&span.trace_id))
             .or_default()
             .push(at);
     }
-    let traces = sessions.into_iter().filter_map(|(id, members)| tree.session(id, &members));
-    (traces.collect(), torn + nameless)
+    let built = |(id, members): (_, Vec<_>)| Some((tree.session(id, &members)?, members));
+    let traces: Vec<_> = sessions.into_iter().filter_map(built).collect();
+    let mut take = |at: usize| std::mem::take(&mut spans[at]);
+    traces
+        .into_iter()
+        .map(|(trace, own)| (trace, own.into_iter().map(&mut take).collect()))
+        .collect()
 }
 
 struct Tree<'a> {
-    spans: &'a [Span],
+    spans: &'a [SpanFacts],
     parents: Vec<Option<usize>>,
     roles: Vec<Role>,
     /// Whether a span is the one that stands for a model call.
@@ -47,7 +63,7 @@ struct Tree<'a> {
 }
 
 impl<'a> Tree<'a> {
-    fn of(spans: &'a [Span]) -> Self {
+    fn of(spans: &'a [SpanFacts]) -> Self {
         let places: HashMap<_, _> =
             spans.iter().enumerate().map(|(at, it)| ((&it.trace_id, &it.id), at)).collect();
         let parents =
@@ -55,10 +71,10 @@ impl<'a> Tree<'a> {
         let mut tree = Self {
             spans,
             parents,
-            roles: spans.iter().map(Span::role).collect(),
+            roles: spans.iter().map(|span| span.role).collect(),
             is_call: Vec::new(),
         };
-        let has_usage: Vec<_> = spans.iter().map(|span| span.usage().is_some()).collect();
+        let has_usage: Vec<_> = spans.iter().map(|span| span.usage.is_some()).collect();
         let counts = |at: usize| {
             tree.roles[at] == Role::Model || (tree.roles[at] == Role::Agent && has_usage[at])
         };
@@ -115,7 +131,7 @@ impl<'a> Tree<'a> {
             if subagent.is_none()
                 && matches!(self.roles[at], Role::Model | Role::Agent)
                 && !prompted.contains(&span.trace_id)
-                && let Some(prompt) = span.prompt()
+                && let Some(prompt) = span.prompt.clone()
             {
                 prompted.insert(&span.trace_id);
                 thread.prompt(&key, prompt);
@@ -128,27 +144,21 @@ impl<'a> Tree<'a> {
     fn start(&self, thread: &mut Builder, at: usize, key: String) {
         let span = &self.spans[at];
         let event = if self.roles[at] == Role::Tool {
-            let input = span.document(&[
-                "gen_ai.tool.call.arguments",
-                "gcp.vertex.agent.tool_call_args",
-                "input.value",
-            ]);
-            return thread.tool_start(
-                &key,
-                span.text(&["gen_ai.tool.name", "tool.name"]).unwrap_or(&span.name),
-                input,
-            );
-        } else if self.is_call[at] && (span.error.is_none() || span.usage().is_some()) {
+            let tool = span.tool.as_deref().unwrap_or_default();
+            return thread.tool_start(&key, tool, span.input.clone());
+        } else if self.is_call[at] && (span.error.is_none() || span.usage.is_some()) {
             let event = thread.push(
                 &key,
-                Body::LlmCall(LlmCall { message_id: None, stop_reason: span.stop_reason() }),
+                Body::LlmCall(LlmCall { message_id: None, stop_reason: span.stop_reason.clone() }),
             );
-            let model =
-                [at].into_iter().chain(self.above(at)).find_map(|it| self.spans[it].model());
-            (event.model, event.usage) = (model.map(Into::into), span.usage());
+            let model = [at]
+                .into_iter()
+                .chain(self.above(at))
+                .find_map(|it| self.spans[it].model.as_deref());
+            (event.model, event.usage) = (model.map(Into::into), span.usage);
             event
         } else if self.subagent(at) == Some(at) {
-            let description = span.text(&["gen_ai.agent.name"]).map(Into::into);
+            let description = span.agent.clone();
             thread
                 .push(&key, Body::SubagentStart(Subagent { call_id: span.id.clone(), description }))
         } else {
@@ -163,27 +173,20 @@ impl<'a> Tree<'a> {
     fn end(&self, thread: &mut Builder, at: usize, key: String) {
         let span = &self.spans[at];
         if self.roles[at] == Role::Tool {
-            let result = span.get(&[
-                "gen_ai.tool.call.result",
-                "gcp.vertex.agent.tool_response",
-                "output.value",
-            ]);
-            let output = result.map(|it| it.as_str().map_or_else(|| it.to_string(), Into::into));
-            let output = output.or(span.error.clone()).unwrap_or_default();
-            let ok = span.error.is_none() && span.get(&["error.type"]).is_none();
+            let output = span.reply.clone().or(span.error.clone()).unwrap_or_default();
+            let ok = span.error.is_none() && !span.has_error_type;
             thread.tool_end(
                 ToolEnd { call_id: key, output, ok: Some(ok), ..ToolEnd::default() },
                 Vec::new(),
             );
         } else if let Some(message) = span.error.clone().filter(|_| self.is_call[at]) {
             let mut error = ModelError::saying(message);
-            error.status = span
-                .number(&["http.response.status_code", "error.type"])
-                .map(|it| it as u16)
-                .or(error.status);
+            error.status = span.status.or(error.status);
             thread.push(&key, Body::Error(error));
+        } else if span.reported.is_some() {
+            thread.push(&key, Body::SessionEnd {}).usage = span.reported;
         } else if self.is_call[at] {
-            thread.reply(&key, span.reply().unwrap_or_default());
+            thread.reply(&key, span.reply.clone().unwrap_or_default());
         } else if self.subagent(at) == Some(at) {
             thread.push(
                 &key,
