@@ -10,7 +10,7 @@ use trialgate_datasets::{Rewrite, Store, lock_by};
 use trialgate_records::{Error, Result};
 use trialgate_redact::{Purged as Hashes, Redactor};
 
-use crate::{SessionStore, scrub, settings};
+use crate::{SessionStore, live, scrub, settings};
 
 const MAX_VALUES: usize = 10_000;
 
@@ -72,6 +72,8 @@ impl Purge {
             let mut manifest = sessions.manifest()?.unwrap_or_default();
             values.iter().for_each(|value| manifest.purged.add(value));
             sessions.save(&mut manifest)?;
+            // Whatever a server writes from here on is without the values.
+            live::seal(sessions, Some(deadline))?;
             rewrite(
                 sessions,
                 experiments,
@@ -137,15 +139,22 @@ fn rewrite(
     experiments: &Store,
     pass: Rewrite<'_>,
 ) -> Result<(usize, BTreeSet<PathBuf>)> {
-    let (mut update, mut count, mut files) = (store.update()?, 0, BTreeSet::new());
+    let mut update = store.update()?;
+    let (mut sessions, mut files) = live::rewrite(store, pass)?;
     for place in 0..update.sessions.entries.len() {
         let entry = &update.sessions.entries[place];
         let mut stored = update.sessions.stored(entry)?;
-        if !scrub::rewrite(&mut stored.trace, pass.redactor, pass.salt)? {
+        let in_events = scrub::rewrite(&mut stored.trace, pass.redactor, pass.salt)?;
+        let mut in_spans = false;
+        for span in &mut stored.spans {
+            in_spans |= scrub::rewrite_span(span, pass.redactor, pass.salt);
+        }
+        if !in_events && !in_spans {
             continue;
         }
-        count += 1;
-        files.insert(store.segment_path(&entry.segment));
+        sessions.insert(entry.session.id.clone());
+        files.extend(in_events.then(|| store.segment_path(&entry.segment)));
+        files.extend(in_spans.then(|| store.spans_path(&entry.segment)));
         files.extend((stored.trace.session != entry.session).then(|| store.index_path()));
         if !pass.dry_run {
             update.remove(&entry.session.id.clone());
@@ -156,5 +165,5 @@ fn rewrite(
         update.commit()?;
     }
     files.extend(experiments.rewrite(pass)?);
-    Ok((count, files))
+    Ok((sessions.len(), files))
 }

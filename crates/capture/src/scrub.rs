@@ -6,31 +6,58 @@ use serde_json::Value;
 use trialgate_datasets::Rewrite;
 use trialgate_records::{Error, Result};
 use trialgate_redact::{Purged, Redactor, has_vendor_token};
-use trialgate_trace::{Content, Flag, Session, Stats, Trace};
+use trialgate_trace::{Content, Event, Flag, Session, SpanFacts, Stats, Trace};
 
 use crate::Settings;
 use crate::settings::Mode;
+use crate::store::Stored;
 
-const EXPOSED: &str = "secret:exposed";
+pub(crate) const EXPOSED: &str = "secret:exposed";
 /// A longer text keeps half of this from each end.
 const TEXT_BYTES: usize = 64 << 10;
 const TITLE_CHARS: usize = 200;
 
-pub(crate) struct Scrubber<'a> {
-    pub settings: &'a Settings,
-    purged: &'a Purged,
+pub(crate) struct Scrubber {
+    pub settings: Settings,
+    purged: Purged,
     forgetter: Redactor,
 }
 
-impl<'a> Scrubber<'a> {
-    pub fn new(settings: &'a Settings, purged: &'a Purged) -> Self {
-        Self { settings, purged, forgetter: Redactor::blank().with_purged(purged.clone()) }
+impl Scrubber {
+    pub fn new(settings: &Settings, purged: &Purged) -> Self {
+        let forgetter = Redactor::blank().with_purged(purged.clone());
+        Self { settings: settings.clone(), purged: purged.clone(), forgetter }
+    }
+
+    /// Redacts JSON of any shape, and shortens nothing.
+    pub fn redact_json(&self, value: &mut Value) {
+        if !self.purged.is_empty() {
+            self.forgetter.redact_json(value);
+        }
+        self.settings.redactor.redact_json(value);
+    }
+
+    pub fn scrub_stored(&self, stored: &mut Stored) -> Result<()> {
+        stored.spans.iter_mut().for_each(|span| self.scrub_span(span));
+        self.scrub(&mut stored.trace)
+    }
+
+    pub fn scrub_span(&self, span: &mut SpanFacts) {
+        if !self.purged.is_empty() {
+            rewrite_span(span, &self.forgetter, &self.purged);
+        }
+        let (redactor, mut has_token) = (&self.settings.redactor, span.held_token);
+        let is_bare = self.settings.mode == Mode::Metadata;
+        span.visit_content(&mut |content| has_token |= clean(content, redactor, is_bare));
+        span.names().for_each(|name| _ = redact(name, redactor));
+        span.session.iter_mut().for_each(|id| _ = redact_id(id, redactor, &self.purged));
+        span.held_token = has_token;
     }
 
     pub fn scrub(&self, trace: &mut Trace) -> Result<()> {
         // First, because another rule may hide part of a purged value and leave the rest.
         if !self.purged.is_empty() {
-            rewrite(trace, &self.forgetter, self.purged)?;
+            rewrite(trace, &self.forgetter, &self.purged)?;
         }
         let (redactor, mut exposed) = (&self.settings.redactor, None);
         let is_bare = self.settings.mode == Mode::Metadata;
@@ -38,12 +65,7 @@ impl<'a> Scrubber<'a> {
             let mut has_token = false;
             event.visit_content(&mut |content| has_token |= clean(content, redactor, is_bare));
             if has_token && exposed.is_none() {
-                exposed = Some(Flag {
-                    name: EXPOSED.into(),
-                    at: event.ts,
-                    event_id: event.id.clone(),
-                    detail: "the transcript holds a vendor's token".into(),
-                });
+                exposed = Some(exposure(event));
             }
         }
         let session = &mut trace.session;
@@ -58,7 +80,7 @@ impl<'a> Scrubber<'a> {
             session.flags.extend(exposed);
         }
         let ids = (session.id.clone(), session.parent.clone());
-        rename(trace, ids, redactor, self.purged);
+        rename(trace, ids, redactor, &self.purged);
         Ok(())
     }
 
@@ -78,6 +100,26 @@ impl<'a> Scrubber<'a> {
             session.flags.extend(flags.into_iter().find(|flag| flag.name == EXPOSED));
         }
     }
+}
+
+/// The tag of a session that held a vendor's token.
+pub(crate) fn exposure(event: &Event) -> Flag {
+    let detail = "the transcript holds a vendor's token".into();
+    Flag { name: EXPOSED.into(), at: event.ts, event_id: event.id.clone(), detail }
+}
+
+/// Returns whether it changed.
+fn redact(text: &mut String, redactor: &Redactor) -> bool {
+    let Cow::Owned(redacted) = redactor.redact(text) else { return false };
+    *text = redacted;
+    true
+}
+
+/// As [`redact`], but ids that differed still do.
+fn redact_id(id: &mut String, redactor: &Redactor, salt: &Purged) -> bool {
+    let Cow::Owned(redacted) = redactor.redact(id) else { return false };
+    *id = salt.distinct(id, &redacted);
+    true
 }
 
 /// Returns whether it held a vendor's token.
@@ -134,9 +176,9 @@ fn rename(
     redactor: &Redactor,
     salt: &Purged,
 ) {
-    let distinct = |id: String| match redactor.redact(&id) {
-        Cow::Owned(redacted) => salt.distinct(&id, &redacted),
-        Cow::Borrowed(_) => id,
+    let distinct = |mut id: String| {
+        redact_id(&mut id, redactor, salt);
+        id
     };
     (trace.session.id, trace.session.parent) = (distinct(id), parent.map(distinct));
     trace.events.iter_mut().for_each(|event| event.session_id.clone_from(&trace.session.id));
@@ -152,4 +194,19 @@ pub(crate) fn rewrite(trace: &mut Trace, redactor: &Redactor, salt: &Purged) -> 
     trace.events.iter_mut().zip(old.events).for_each(|(event, old)| event.id = old.id);
     rename(trace, (old.session.id, old.session.parent), redactor, salt);
     Ok(true)
+}
+
+/// As [`rewrite`], for a span.
+pub(crate) fn rewrite_span(span: &mut SpanFacts, redactor: &Redactor, salt: &Purged) -> bool {
+    let mut changed = false;
+    span.visit_content(&mut |content| match content {
+        Content::Text(text) => changed |= redact(text, redactor),
+        Content::Json(value) => changed |= redactor.redact_json(value),
+    });
+    span.names().for_each(|name| changed |= redact(name, redactor));
+    let ids = [&mut span.trace_id, &mut span.id, &mut span.parent_id];
+    ids.into_iter()
+        .chain(&mut span.session)
+        .for_each(|id| changed |= redact_id(id, redactor, salt));
+    changed
 }

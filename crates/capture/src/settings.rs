@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use globset::{Glob, GlobSet};
 use regex::Regex;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use trialgate_experiments::run::{Document, environment_redactor};
 use trialgate_records::{Digest, Error, Price, Result};
 use trialgate_redact::{Personal, Redactor};
@@ -19,6 +20,10 @@ const VERSION: u32 = 1;
 struct Config {
     capture: Section,
     prices: BTreeMap<String, Price>,
+    #[serde(rename = "sinks")]
+    _sinks: IgnoredAny,
+    #[serde(rename = "serve")]
+    _serve: IgnoredAny,
 }
 
 #[derive(Default, Deserialize)]
@@ -30,12 +35,14 @@ struct Section {
     mode: Mode,
 }
 
-/// How much of a session is kept.
+/// How much of a session is kept or sent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Mode {
+pub enum Mode {
+    /// All of it, redacted.
     #[default]
     Full,
+    /// No prompt, reply, title, argument, output or error text.
     Metadata,
 }
 
@@ -48,6 +55,10 @@ pub struct Settings {
     exclude: GlobSet,
     /// Changes whenever stored sessions must be worked out again.
     pub(crate) fingerprint: String,
+    /// The `[[sinks]]` section, for whoever sends sessions on.
+    pub sinks: Option<Document>,
+    /// The `[serve]` section.
+    pub serve: Option<Document>,
 }
 
 /// The folder that a variable names, unless it is unset or empty.
@@ -71,10 +82,12 @@ impl Settings {
         let (path, here) = (folder.join("config.toml"), Path::new("."));
         // Ignoring it would store what its author believes is redacted.
         let project = Document::load("trialgate.toml", "", here).ok();
-        if let Some(section) = project.and_then(|project| project.get("capture")) {
-            let error =
-                section.error("sessions span projects, so `[capture]` is the user's to set");
-            return Err(error.help(format!("move it to {}", path.display())));
+        for (key, name) in [("capture", "[capture]"), ("sinks", "[[sinks]]"), ("serve", "[serve]")]
+        {
+            if let Some(section) = project.as_ref().and_then(|project| project.get(key)) {
+                let cause = format!("sessions span projects, so `{name}` is the user's to set");
+                return Err(section.error(cause).help(format!("move it to {}", path.display())));
+            }
         }
         Self::of(&match path.exists() {
             true => Document::load(&path.to_string_lossy(), "", here)?,
@@ -88,7 +101,7 @@ impl Settings {
     ///
     /// If it has an unknown key or pack, or a bad pattern or price.
     pub fn of(document: &Document) -> Result<Self> {
-        let Config { capture, prices } = document.parse()?;
+        let Config { capture, prices, .. } = document.parse()?;
         let blame = |key| move |error| document.blame(&["capture", key], error);
         let packs = capture.redact.unwrap_or_else(|| vec!["secrets".into(), "env".into()]);
         let mut redactor = redactor(&packs).map_err(blame("redact"))?;
@@ -113,7 +126,11 @@ impl Settings {
             }
         }
         let versions = format!("{VERSION} {RULES_VERSION}");
+        // Where sessions go has no bearing on what is stored.
+        let mut document = document.clone();
         Ok(Self {
+            sinks: document.take("sinks"),
+            serve: document.take("serve"),
             reader: Reader::new(Prices::with_overrides(prices)),
             fingerprint: Digest::default().add_bytes(versions).add_json(&document.value).hex(),
             mode: capture.mode,

@@ -1,5 +1,6 @@
 //! Reads the files that have changed, and stores their sessions.
 
+mod received;
 mod repo;
 mod sources;
 
@@ -16,8 +17,8 @@ pub use sources::Sources;
 
 use crate::scrub::Scrubber;
 use crate::settings::Mode;
-use crate::store::{Stored, Update};
-use crate::{SessionStore, Settings};
+use crate::store::{Arrival, Stored, Update};
+use crate::{SessionStore, Settings, live};
 
 /// Files are read in parallel, about this many bytes at a time, which bounds memory.
 const BATCH_BYTES: i64 = 2 << 20;
@@ -66,7 +67,7 @@ pub fn ingest(
 ) -> Result<Ingested> {
     let (found, problems) = sources.find()?;
     let mut done = Ingested { problems, ..Ingested::default() };
-    if store.has_index() || !found.is_empty() {
+    if store.has_index() || !found.is_empty() || store.has_received() {
         let lock = store.create()?;
         lock.lock().map_err(|cause| Error::unwritable(&store.lock_path(), cause))?;
         read_changed(store, settings, sources, found, progress, &mut done)?;
@@ -101,7 +102,8 @@ fn read_changed(
         done.too_old += usize::from(last.is_none() && is_old);
         !is_same && (last.is_some() || !is_old)
     });
-    if found.is_empty() && !is_outdated {
+    let journals = live::seal(store, None)?;
+    if found.is_empty() && journals.is_empty() && !is_outdated {
         return Ok(());
     }
     if !store.has_index() {
@@ -133,10 +135,12 @@ fn read_changed(
         }
         Result::<()>::Ok(())
     })?;
+    merger.add_journals(&journals)?;
     if is_outdated {
         merger.recompute_the_rest()?;
     }
     merger.update.commit()?;
+    live::remove(&journals)?;
     sources::write_stamps(&store.folder, &stamps)?;
     if is_outdated {
         manifest.fingerprint.clone_from(&settings.fingerprint);
@@ -161,11 +165,11 @@ fn batches_of(mut sources: &[Source]) -> impl Iterator<Item = &[Source]> {
 /// A file's sessions, ready to store, and how many were excluded. `None` for an unknown format.
 type Read = Result<Option<(Reading, usize)>>;
 
-fn read(source: &Source, scrubber: &Scrubber<'_>) -> Read {
+fn read(source: &Source, scrubber: &Scrubber) -> Read {
     if source.stamp.bytes > MAX_FILE_BYTES {
         return Err(Error::unreadable(&source.path, "it is over 2 GiB"));
     }
-    let settings = scrubber.settings;
+    let settings = &scrubber.settings;
     let Some(mut reading) = settings.reader.read(&source.path)? else { return Ok(None) };
     let all = reading.traces.len();
     reading.traces.retain(|it| !it.session.cwd.as_ref().is_some_and(|cwd| settings.excludes(cwd)));
@@ -180,7 +184,7 @@ fn read(source: &Source, scrubber: &Scrubber<'_>) -> Read {
 /// Joins what was read to what is stored.
 struct Merger<'a> {
     update: Update,
-    scrubber: &'a Scrubber<'a>,
+    scrubber: &'a Scrubber,
     done: &'a mut Ingested,
     /// The sessions that this ingest has written.
     seen: HashSet<String>,
@@ -212,13 +216,14 @@ impl Merger<'_> {
         let mut sources = vec![source; trace.events.len()];
         let old = self.update.take(&id)?;
         let (is_new, known) = (old.is_none(), old.as_ref().map_or(0, |old| old.sources.len()));
-        let mut is_same = false;
+        let (mut is_same, mut kept) = (false, Stored::empty(is_bare));
         if let Some(mut old) = old {
             is_same = old.trace == trace;
             if !self.seen.contains(&id) && !is_same {
                 // The settings may be stricter than when these were stored.
-                self.scrubber.scrub(&mut old.trace)?;
+                self.scrubber.scrub_stored(&mut old)?;
             }
+            (kept.spans, kept.history) = (old.spans, old.history);
             let (session, before) = (&mut trace.session, old.trace.session);
             session.run_id = session.run_id.take().or(before.run_id);
             session.parent = session.parent.take().or(before.parent);
@@ -244,7 +249,7 @@ impl Merger<'_> {
             self.done.added += usize::from(is_new);
             self.done.updated += usize::from(!is_new && !is_same);
         }
-        self.update.put(Stored { trace, sources, is_bare })
+        self.update.put(Stored { trace, sources, arrival: Arrival::Imported, ..kept })
     }
 
     /// Brings the sessions whose files were not read up to date with the rules and settings.
@@ -254,7 +259,7 @@ impl Merger<'_> {
         for id in ids {
             let Some(mut stored) = self.update.take(&id)? else { continue };
             self.scrubber.analyze(&mut stored.trace, stored.is_bare);
-            self.scrubber.scrub(&mut stored.trace)?;
+            self.scrubber.scrub_stored(&mut stored)?;
             stored.is_bare |= self.scrubber.settings.mode == Mode::Metadata;
             self.update.remove(&id);
             self.update.put(stored)?;

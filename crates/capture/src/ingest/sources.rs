@@ -19,6 +19,8 @@ pub enum Sources {
     Agents(i64),
     /// These files, and those in these folders, whatever their age.
     Paths(Vec<PathBuf>),
+    /// No file: only what servers have received, which every ingest takes in.
+    Live,
 }
 
 /// A file as it was found.
@@ -46,6 +48,7 @@ impl Sources {
     /// The files, oldest first, and what could not be searched.
     pub(super) fn find(&self) -> Result<(Vec<Source>, Vec<String>)> {
         let (roots, endings): (Vec<_>, &[_]) = match self {
+            Self::Live => (Vec::new(), &[]),
             Self::Agents(_) => {
                 let claude = folder_in("CLAUDE_CONFIG_DIR").unwrap_or_else(|| in_home(".claude"));
                 let codex = folder_in("CODEX_HOME").unwrap_or_else(|| in_home(".codex"));

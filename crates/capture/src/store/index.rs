@@ -7,7 +7,7 @@ use std::path::Path;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use trialgate_datasets::table::{Cell, Kind, Reader, Schema, Table, Wanted, Writer};
-use trialgate_records::{Digest, Error, Result};
+use trialgate_records::{Digest, Error, Result, named_enum};
 use trialgate_trace::{Body, Event, Session};
 
 use super::{Stored, damaged};
@@ -17,14 +17,29 @@ pub(super) const FILE: &str = "index.parquet";
 /// Small row groups are read through the same few pages of memory.
 const GROUP_ROWS: usize = 512;
 
-const COLUMNS: [(&str, Kind); 6] = [
+const COLUMNS: [(&str, Kind); 9] = [
     ("id", Kind::Text),
     ("session", Kind::Text),
     ("segment", Kind::Text),
     ("shapes", Kind::Text),
     ("prompt_id", Kind::Text),
     ("metadata_only", Kind::Bool),
+    ("changed_at", Kind::Int),
+    ("arrival", Kind::Text),
+    ("traces", Kind::Text),
 ];
+
+named_enum! {
+    /// How a session's newest events came.
+    pub enum Arrival {
+        /// From a file.
+        Imported = "imported",
+        /// From a server, so more may follow at any moment.
+        Live = "live",
+        /// As spans that name no session and whose root, which may name one, has not come.
+        Unplaced = "unplaced",
+    }
+}
 
 /// A stored session, without its events.
 #[derive(Clone, Debug)]
@@ -33,6 +48,13 @@ pub struct Entry {
     pub session: Session,
     /// A hash of its first prompt, which sessions that were given the same task share.
     pub prompt_id: Option<String>,
+    /// When it last gained an event or its totals changed, in epoch milliseconds. Each write to the
+    /// store has a later time than the one before.
+    pub changed_at: i64,
+    /// How its newest events came.
+    pub arrival: Arrival,
+    /// The traces of the spans that it keeps, apart by spaces.
+    pub(crate) traces: String,
     pub(crate) segment: String,
     /// Its events' distinct [`Shape`]s, as JSON: few queries need them parsed.
     shapes: String,
@@ -59,9 +81,12 @@ impl<'a> Shape<'a> {
 }
 
 impl Entry {
-    /// An entry that has no segment yet.
-    pub(super) fn new(stored: &Stored) -> Self {
-        let Stored { trace, is_bare, .. } = stored;
+    /// An entry that has no segment yet, for a write at the time `now`.
+    pub(super) fn new(stored: &Stored, now: i64) -> Self {
+        let Stored { trace, is_bare, history, .. } = stored;
+        let is_same = history.usage == trace.session.stats.usage
+            && trace.events.iter().all(|event| history.stored_at.contains_key(&event.id));
+        let traces: BTreeSet<_> = stored.spans.iter().map(|span| &*span.trace_id).collect();
         let shapes: BTreeSet<_> = trace.events.iter().map(Shape::of).collect();
         let prompt = trace.events.iter().find_map(|event| match &event.body {
             Body::UserMessage(message) => Some(message.text.trim()),
@@ -71,6 +96,9 @@ impl Entry {
         Self {
             shapes: serde_json::to_string(&shapes).unwrap_or_default(),
             prompt_id: prompt.filter(|prompt| !prompt.is_empty()).map(hash),
+            changed_at: if is_same { history.changed_at } else { now },
+            arrival: stored.arrival,
+            traces: Vec::from_iter(traces).join(" "),
             segment: String::new(),
             session: trace.session.clone(),
             is_bare: *is_bare,
@@ -88,10 +116,11 @@ pub(super) fn read(folder: &Path) -> Result<Vec<Entry>> {
         return Ok(entries);
     }
     let mut take = |table: &mut Table| {
-        let [_, session, segment, shapes, prompt_id, is_bare] =
+        let [_, session, segment, shapes, prompt_id, is_bare, changed_at, arrival, traces] =
             COLUMNS.map(|(name, _)| table.require(name));
         let (session, segment, shapes) = (session?, segment?, shapes?);
         let (prompt_id, is_bare) = (prompt_id?, is_bare?);
+        let (changed_at, arrival, traces) = (changed_at?, arrival?, traces?);
         let entry = |row| {
             Ok(Entry {
                 session: serde_json::from_str(&session.get(row).text().unwrap_or_default())
@@ -100,6 +129,10 @@ pub(super) fn read(folder: &Path) -> Result<Vec<Entry>> {
                 shapes: shapes.get(row).text().unwrap_or_default().into(),
                 prompt_id: prompt_id.get(row).text().map(Into::into),
                 is_bare: is_bare.get(row) == Cell::Bool(true),
+                changed_at: super::segments::integer(changed_at.get(row)).unwrap_or_default(),
+                arrival: (arrival.get(row).text().unwrap_or_default().parse())
+                    .map_err(|cause| damaged(&path, cause))?,
+                traces: traces.get(row).text().unwrap_or_default().into(),
             })
         };
         entries.extend((0..table.len()).into_par_iter().map(entry).collect::<Result<Vec<_>>>()?);
@@ -122,6 +155,9 @@ pub(super) fn write(folder: &Path, entries: &[Entry]) -> Result<()> {
             Cell::Text(&entry.shapes),
             entry.prompt_id.as_deref().into(),
             entry.is_bare.into(),
+            Cell::Int(entry.changed_at),
+            Cell::Text(entry.arrival.as_str()),
+            Cell::Text(&entry.traces),
         ]);
         if table.len() >= GROUP_ROWS {
             writer.write(&table)?;

@@ -5,6 +5,7 @@
 
 mod index;
 mod segments;
+mod spans;
 mod update;
 
 use std::cell::RefCell;
@@ -15,11 +16,11 @@ use serde::{Deserialize, Serialize};
 use trialgate_datasets::{FORMAT, Store, read_manifest, write_manifest};
 use trialgate_records::{Error, Reason, Result};
 use trialgate_redact::Purged;
-use trialgate_trace::{Event, Trace};
+use trialgate_trace::{Event, SpanFacts, Trace};
 
-pub use index::Entry;
 pub(crate) use index::Shape;
-pub(crate) use segments::{Rows, Stored};
+pub use index::{Arrival, Entry};
+pub(crate) use segments::{History, Rows, Stored};
 pub(crate) use update::Update;
 
 use crate::settings::{folder_in, in_home};
@@ -70,7 +71,8 @@ impl SessionStore {
 
     pub(crate) fn load(&self, lock: Option<File>) -> Result<Sessions> {
         let entries = index::read(&self.folder)?;
-        Ok(Sessions { entries, store: self.clone(), last: RefCell::default(), lock })
+        let (last, last_spans) = Default::default();
+        Ok(Sessions { entries, store: self.clone(), last, last_spans, lock })
     }
 
     pub(crate) fn lock_path(&self) -> PathBuf {
@@ -88,13 +90,28 @@ impl SessionStore {
         File::options().create(true).append(true).open(self.lock_path()).map_err(unwritable)
     }
 
+    /// A private folder of the store, created if need be. A purge does not look in it.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be created.
+    pub fn side_folder(&self, name: &str) -> Result<PathBuf> {
+        let folder = self.folder.join(name);
+        self.create()?;
+        self.home.create(&folder).map(|()| folder)
+    }
+
+    pub(crate) fn manifest_path(&self) -> PathBuf {
+        self.folder.join("store.json")
+    }
+
     pub(crate) fn manifest(&self) -> Result<Option<Manifest>> {
-        read_manifest(&self.folder.join("store.json"))
+        read_manifest(&self.manifest_path())
     }
 
     pub(crate) fn save(&self, manifest: &mut Manifest) -> Result<()> {
         manifest.format = FORMAT;
-        write_manifest(&self.folder.join("store.json"), manifest)
+        write_manifest(&self.manifest_path(), manifest)
     }
 }
 
@@ -106,6 +123,7 @@ pub struct Sessions {
     store: SessionStore,
     /// The segment that was read last.
     last: RefCell<(String, Rows)>,
+    last_spans: RefCell<(String, spans::Rows)>,
     lock: Option<File>,
 }
 
@@ -184,24 +202,62 @@ impl Sessions {
     ///
     /// If its segment is missing or damaged.
     pub fn events(&self, entry: &Entry) -> Result<Vec<Event>> {
-        Ok(self.stored(entry)?.trace.events)
+        self.each_row(entry, |_, event| event)
     }
 
-    pub(crate) fn stored(&self, entry: &Entry) -> Result<Stored> {
+    /// As [`events`](Self::events), each with the [time](Entry::changed_at) it was first stored.
+    ///
+    /// # Errors
+    ///
+    /// If its segment is missing or damaged.
+    pub fn events_with_times(&self, entry: &Entry) -> Result<Vec<(i64, Event)>> {
+        self.each_row(entry, |row, event| (row.stored_at, event))
+    }
+
+    /// Every session, with those whose events are read together side by side.
+    pub fn all(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    fn each_row<T>(
+        &self,
+        entry: &Entry,
+        mut make: impl FnMut(&segments::Row, Event) -> T,
+    ) -> Result<Vec<T>> {
         let mut last = self.last.borrow_mut();
         if last.0 != entry.segment {
             *last = (entry.segment.clone(), segments::read(&self.store.folder, &entry.segment)?);
         }
-        let rows = last.1.get(&entry.session.id).map_or(&[][..], Vec::as_slice);
-        let events = rows.iter().map(segments::Row::event);
+        let rows = last.1.get(&entry.session.id).into_iter().flatten();
         let damaged = |cause| damaged(&segments::path(&self.store.folder, &entry.segment), cause);
+        rows.map(|row| Ok(make(row, row.event().map_err(damaged)?))).collect()
+    }
+
+    fn spans(&self, entry: &Entry) -> Result<Vec<SpanFacts>> {
+        let mut last = self.last_spans.borrow_mut();
+        if last.0 != entry.segment && !entry.traces.is_empty() {
+            *last = (entry.segment.clone(), spans::read(&self.store.folder, &entry.segment)?);
+        }
+        let rows = last.1.get(&entry.session.id).filter(|_| last.0 == entry.segment);
+        let damaged = |cause| damaged(&spans::path(&self.store.folder, &entry.segment), cause);
+        rows.into_iter().flatten().map(|json| serde_json::from_str(json).map_err(damaged)).collect()
+    }
+
+    pub(crate) fn stored(&self, entry: &Entry) -> Result<Stored> {
+        let (mut sources, mut history) = (Vec::new(), History::default());
+        (history.changed_at, history.usage) = (entry.changed_at, entry.session.stats.usage);
+        let events = self.each_row(entry, |row, event| {
+            sources.push(row.source);
+            history.stored_at.insert(event.id.clone(), row.stored_at);
+            event
+        })?;
         Ok(Stored {
-            trace: Trace {
-                session: entry.session.clone(),
-                events: events.collect::<Result<_, _>>().map_err(damaged)?,
-            },
-            sources: rows.iter().map(|row| row.source).collect(),
+            trace: Trace { session: entry.session.clone(), events },
+            spans: self.spans(entry)?,
             is_bare: entry.is_bare,
+            arrival: entry.arrival,
+            sources,
+            history,
         })
     }
 }

@@ -6,22 +6,25 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 use trialgate_datasets::table::{Cell, Kind, Reader, Schema, Table, Wanted, Writer};
 use trialgate_records::{Error, Reason, Result};
-use trialgate_trace::{Body, Event, Trace};
+use trialgate_trace::{Body, Event, SpanFacts, Trace, Usage};
+
+use super::Arrival;
 
 pub(super) const FOLDER: &str = "events";
 
-const COLUMNS: [(&str, Kind); 7] = [
+const COLUMNS: [(&str, Kind); 8] = [
     ("session_id", Kind::Text),
     ("id", Kind::Text),
     ("kind", Kind::Text),
     ("ts", Kind::Int),
     ("source", Kind::Int),
+    ("stored_at", Kind::Int),
     ("event", Kind::Text),
     ("text", Kind::Text),
 ];
 
 /// Row groups of this size are encoded within the processor's cache.
-const GROUP_BYTES: usize = 1 << 20;
+pub(super) const GROUP_BYTES: usize = 1 << 20;
 
 /// The rows of each session.
 pub(crate) type Rows = HashMap<String, Vec<Row>>;
@@ -29,6 +32,7 @@ pub(crate) type Rows = HashMap<String, Vec<Row>>;
 #[derive(Debug)]
 pub(crate) struct Row {
     pub source: i64,
+    pub stored_at: i64,
     json: String,
     text: String,
 }
@@ -56,13 +60,40 @@ pub(crate) struct Stored {
     pub trace: Trace,
     pub sources: Vec<i64>,
     pub is_bare: bool,
+    /// The spans that came to a server, from which their events are worked out.
+    pub spans: Vec<SpanFacts>,
+    pub arrival: Arrival,
+    pub history: History,
+}
+
+/// What the store last held of a session, which tells what is new.
+#[derive(Debug, Default)]
+pub(crate) struct History {
+    /// When each event was first stored.
+    pub stored_at: HashMap<String, i64>,
+    pub changed_at: i64,
+    pub usage: Usage,
+}
+
+impl Stored {
+    /// A session with no events.
+    pub fn empty(is_bare: bool) -> Self {
+        Self {
+            trace: Trace::default(),
+            sources: Vec::new(),
+            is_bare,
+            spans: Vec::new(),
+            arrival: Arrival::Imported,
+            history: History::default(),
+        }
+    }
 }
 
 pub(super) fn path(folder: &Path, segment: &str) -> PathBuf {
     folder.join(FOLDER).join(format!("{segment}.parquet"))
 }
 
-fn integer(cell: Cell<'_>) -> Option<i64> {
+pub(super) fn integer(cell: Cell<'_>) -> Option<i64> {
     if let Cell::Int(number) = cell { Some(number) } else { None }
 }
 
@@ -81,11 +112,12 @@ fn create(folder: &Path) -> Result<(String, Writer)> {
 pub(super) fn write<'a>(
     folder: &Path,
     all: impl Iterator<Item = &'a mut Stored>,
+    now: i64,
 ) -> Result<String> {
     let (name, mut writer) = create(folder)?;
     let mut table = Table::with_columns(COLUMNS.map(|(name, _)| name));
     let mut bytes = 0;
-    for Stored { trace, sources, .. } in all {
+    for Stored { trace, sources, history, .. } in all {
         for (event, source) in trace.events.iter_mut().zip(sources) {
             if bytes >= GROUP_BYTES {
                 writer.write(&table)?;
@@ -102,6 +134,7 @@ pub(super) fn write<'a>(
                 Cell::Text(event.body.kind()),
                 Cell::Int(event.ts),
                 Cell::Int(*source),
+                Cell::Int(history.stored_at.get(&event.id).copied().unwrap_or(now)),
                 Cell::Text(str::from_utf8(&json).map_err(Error::input)?),
                 text.as_deref().into(),
             ]);
@@ -113,13 +146,22 @@ pub(super) fn write<'a>(
 
 /// Copies the sessions that `keeps` accepts to a new segment, and returns its name.
 pub(super) fn copy(folder: &Path, segment: &str, keeps: impl Fn(&str) -> bool) -> Result<String> {
-    let (name, mut writer) = create(folder)?;
-    each_batch(folder, segment, Wanted::ALL, |table| {
+    let (name, writer) = create(folder)?;
+    copy_rows(&path(folder, segment), writer, keeps).map(|()| name)
+}
+
+pub(super) fn copy_rows(
+    from: &Path,
+    mut writer: Writer,
+    keeps: impl Fn(&str) -> bool,
+) -> Result<()> {
+    let mut copy = |table: &mut Table| {
         let sessions = table.require("session_id")?;
         let is_kept = |&row: &usize| sessions.get(row).text().is_some_and(|id| keeps(&id));
         writer.write(&table.take(&(0..table.len()).filter(is_kept).collect::<Vec<_>>()))
-    })?;
-    writer.finish().map(|()| name)
+    };
+    Reader::new(from, Wanted::ALL).each_batch(&mut copy).map_err(advised)?;
+    writer.finish()
 }
 
 pub(super) fn read(folder: &Path, segment: &str) -> Result<Rows> {
@@ -127,11 +169,13 @@ pub(super) fn read(folder: &Path, segment: &str) -> Result<Rows> {
     each_batch(folder, segment, Wanted::ALL, |table| {
         let (sessions, sources) = (table.require("session_id")?, table.require("source")?);
         let columns = [sessions, table.require("event")?, table.require("text")?];
+        let times = table.require("stored_at")?;
         for row in 0..table.len() {
             let [session, json, text] =
                 columns.map(|it| it.get(row).text().unwrap_or_default().into());
-            let source = integer(sources.get(row)).unwrap_or_default();
-            rows.entry(session).or_default().push(Row { source, json, text });
+            let [source, stored_at] =
+                [sources, times].map(|it| integer(it.get(row)).unwrap_or_default());
+            rows.entry(session).or_default().push(Row { source, stored_at, json, text });
         }
         Ok(())
     })?;

@@ -3,15 +3,18 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use foldhash::{HashMap, HashSet};
 use trialgate_records::{Error, Result};
 use trialgate_trace::{Body, Trace};
 
-use super::{Entry, SessionStore, Sessions, Stored, index, segments};
+use super::{Entry, SessionStore, Sessions, Stored, index, segments, spans};
 
 /// A segment is written once this many events wait for one.
 const SEGMENT_EVENTS: usize = 2_048;
+/// A segment under this size is worth writing again with the next one.
+const SMALL_SEGMENT_BYTES: u64 = 32 << 10;
 
 /// Its maker holds the store's lock.
 pub(crate) struct Update {
@@ -26,6 +29,8 @@ pub(crate) struct Update {
     /// The session that each model call counts for, both as hashes.
     callers: HashMap<u64, u64>,
     is_changed: bool,
+    /// The time of this write, which is later than that of every other.
+    now: i64,
 }
 
 fn hash(text: &str) -> u64 {
@@ -37,12 +42,21 @@ impl SessionStore {
         self.folder.join(index::FILE).exists()
     }
 
+    /// When the sessions were last written, which is far quicker to learn than what they are.
+    pub fn last_write(&self) -> Option<SystemTime> {
+        fs::metadata(self.index_path()).and_then(|index| index.modified()).ok()
+    }
+
     pub(crate) fn index_path(&self) -> PathBuf {
         self.folder.join(index::FILE)
     }
 
     pub(crate) fn segment_path(&self, segment: &str) -> PathBuf {
         segments::path(&self.folder, segment)
+    }
+
+    pub(crate) fn spans_path(&self, segment: &str) -> PathBuf {
+        spans::path(&self.folder, segment)
     }
 
     pub(crate) fn update(&self) -> Result<Update> {
@@ -52,7 +66,9 @@ impl SessionStore {
             let end = entries.iter().map(|entry| entry.session.ended_at).max();
             (entries[0].segment.clone(), start.unwrap_or(0), end.unwrap_or(0))
         };
+        let later = sessions.entries.iter().map(|entry| entry.changed_at + 1);
         Ok(Update {
+            now: later.fold(chrono::Utc::now().timestamp_millis(), i64::max),
             unseen: sessions.entries.chunk_by(|a, b| a.segment == b.segment).map(span).collect(),
             places: sessions.entries.iter().map(|it| it.session.id.clone()).zip(0..).collect(),
             sessions,
@@ -88,6 +104,22 @@ impl Update {
         if self.waiting_events >= SEGMENT_EVENTS { self.write_segment() } else { Ok(()) }
     }
 
+    /// Lets the newest segment's sessions share the next one if they are few, so that frequent
+    /// small writes do not each leave a file.
+    pub fn reopen_small_segment(&mut self) -> Result<()> {
+        let Sessions { entries, store, .. } = &self.sessions;
+        let newest = entries.chunk_by(|a, b| a.segment == b.segment).next_back();
+        let is_small = |entries: &&[Entry]| {
+            let file = fs::metadata(store.segment_path(&entries[0].segment));
+            file.is_ok_and(|file| file.len() < SMALL_SEGMENT_BYTES)
+        };
+        let ids = newest.filter(is_small).into_iter().flatten().map(|it| it.session.id.clone());
+        for id in ids.collect::<Vec<_>>() {
+            self.take(&id)?.map_or(Ok(()), |stored| self.put(stored))?;
+        }
+        Ok(())
+    }
+
     /// Removes a session that has been written to a segment.
     pub fn remove(&mut self, id: &str) {
         if let Some(place) = self.places.remove(id) {
@@ -120,8 +152,10 @@ impl Update {
         if self.waiting.is_empty() {
             return Ok(());
         }
-        let mut entries: Vec<_> = self.waiting.values().map(Entry::new).collect();
-        let segment = segments::write(&self.sessions.store.folder, self.waiting.values_mut())?;
+        let (folder, now) = (&self.sessions.store.folder, self.now);
+        let mut entries: Vec<_> = self.waiting.values().map(|it| Entry::new(it, now)).collect();
+        let segment = segments::write(folder, self.waiting.values_mut(), now)?;
+        spans::write(folder, &segment, self.waiting.values())?;
         entries.iter_mut().for_each(|entry| entry.segment.clone_from(&segment));
         for (id, entry) in std::mem::take(&mut self.waiting).into_keys().zip(entries) {
             self.remove(&id);
@@ -142,6 +176,9 @@ impl Update {
             if self.outdated.contains(&kept[0].segment) {
                 let ids: HashSet<_> = kept.iter().map(|entry| &*entry.session.id).collect();
                 let copy = segments::copy(&store.folder, &kept[0].segment, |id| ids.contains(id))?;
+                if kept.iter().any(|entry| !entry.traces.is_empty()) {
+                    spans::copy(&store.folder, &kept[0].segment, &copy, |id| ids.contains(id))?;
+                }
                 kept.iter_mut().for_each(|entry| entry.segment.clone_from(&copy));
             }
         }
@@ -149,11 +186,14 @@ impl Update {
             index::write(&store.folder, &entries)?;
         }
         // Also what a killed writer left: segments that no index named, and temporary files.
-        let named: HashSet<_> = entries.iter().map(|it| store.segment_path(&it.segment)).collect();
+        let kept = entries.chunk_by(|a, b| a.segment == b.segment).map(|it| &it[0].segment);
+        let named: HashSet<_> =
+            kept.flat_map(|it| [store.segment_path(it), store.spans_path(it)]).collect();
         let list = |folder| fs::read_dir(folder).into_iter().flatten().flatten();
         let temporary = list(store.folder.clone())
             .filter(|file| file.file_name().as_encoded_bytes().starts_with(b"."));
-        let files = list(store.folder.join(segments::FOLDER)).chain(temporary);
+        let files = [segments::FOLDER, spans::FOLDER].map(|name| list(store.folder.join(name)));
+        let files = files.into_iter().flatten().chain(temporary);
         files.map(|file| file.path()).filter(|path| !named.contains(path)).try_for_each(|path| {
             fs::remove_file(&path).map_err(|cause| Error::unwritable(&path, cause))
         })
