@@ -27,5 +27,6 @@ pub use trialgate_providers as providers;
 pub use trialgate_records as records;
 pub use trialgate_records::{Error, Reason, Result};
 pub use trialgate_report as report;
+pub use trialgate_serve as serve;
 pub use trialgate_stats as stats;
 pub use trialgate_trace as trace;
