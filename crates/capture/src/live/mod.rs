@@ -32,12 +32,14 @@ pub(crate) enum Record {
     Trace(Box<Trace>),
 }
 
+type Stamp = (u64, SystemTime);
+
 /// One process's way to add to sessions. Its methods block, and many threads may call them.
 pub struct Live {
     store: SessionStore,
     journal: Mutex<PathBuf>,
     /// With the size and time of the manifest whose purged values it knows.
-    scrubber: Mutex<(Option<(u64, SystemTime)>, Arc<Scrubber>)>,
+    scrubber: Mutex<(Option<Stamp>, Arc<Scrubber>)>,
 }
 
 /// A record that survives the death of the process, but not yet a power cut.
