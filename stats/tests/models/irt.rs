@@ -262,3 +262,19 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_2pl_fit_settles_when_some_cases_are_graded_backwards() {
+    let mut random = rng(5);
+    let table = Array2::from_shape_fn((200, 60), |(run, case)| {
+        let ability = run as f64 / 50.0 - 2.0;
+        let sound = 3.0 * (ability - (case % 7) as f64 / 3.0 + 1.0);
+        let log_odds = if case % 10 == 0 { -ability } else { sound };
+        once(random.random_bool(logistic(log_odds)).into())
+    });
+    let fit = irt(table.view(), options(IrtModel::TwoParameter, Prior::Weak)).unwrap();
+    assert_eq!(codes(&fit.caveats), [""; 0]);
+    for (case, slope) in discriminations(&fit).into_iter().enumerate() {
+        assert_eq!(slope < 1.0, case % 10 == 0, "case {case} has slope {slope}");
+    }
+}

@@ -90,6 +90,10 @@ impl Point {
                 case.slope -=
                     (LOG_SLOPE_PRECISION * (slope.ln() - log_slope) + shared_pull) / slope;
                 case.information[0] += INTERCEPT_PRECISION;
+                // The prior bends more sharply under its centre. Without this a step overshoots,
+                // and a flat case swings to and fro for ever.
+                case.information[2] +=
+                    LOG_SLOPE_PRECISION * (log_slope - slope.ln()).max(0.0) / (slope * slope);
             }
         }
         cases
