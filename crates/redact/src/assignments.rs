@@ -1,6 +1,6 @@
 //! Values that are secret because of the name before them, in text that may well be code.
 
-use crate::names::{Name, is_secret_name};
+use crate::names::{Name, among, is_secret_name};
 use crate::scan::{Edit, is_word, run};
 use crate::values::{is_placeholder, is_scheme, is_token_byte, looks_random, secret_in};
 
@@ -57,7 +57,12 @@ pub(crate) fn find(text: &str, clue: usize) -> Option<Edit> {
             edit.at.end = run(text, end, usize::MAX, is_token_byte);
             Some(edit)
         }
-        _ => bare(text, start, kind, is_setting),
+        _ => bare(
+            text,
+            start,
+            kind,
+            is_setting || is_plain_entry(&text[..name_start], sign, &text[start..]),
+        ),
     }
 }
 
@@ -97,6 +102,20 @@ fn reads_as_setting(before: &str, name: &str) -> bool {
     let in_call = before.ends_with(['(', ',']) || before.ends_with(", ");
     let is_member = before.ends_with("self.") || before.ends_with("this.");
     !is_member && (!in_call || !name.bytes().any(|byte| byte.is_ascii_lowercase()))
+}
+
+/// Whether a line holds only a name and one plain word, as in YAML or an INI file. In code, that
+/// word would be a type, and an assignment would be indented.
+fn is_plain_entry(before: &str, sign: &str, after: &str) -> bool {
+    const TYPES_AND_STATES: &str = "boolean object unknown varchar hidden missing invalid \
+        incorrect changed updated expired enabled disabled default prompt";
+    let lead = if sign == ":" { before.trim_end_matches([' ', '\t', '-']) } else { before };
+    let (word, rest) = after.split_at(run(after, 0, LOOK, |byte| byte.is_ascii_lowercase()));
+    (lead.is_empty() || lead.ends_with('\n') || lead.ends_with("\\n"))
+        && (rest.is_empty() || ["\n", "\r", "\\n", " #"].iter().any(|end| rest.starts_with(end)))
+        && word.len() >= 6
+        && !is_secret_name(word)
+        && !among(word, TYPES_AND_STATES)
 }
 
 /// A value without quotes, which is a secret only if it does not read as code or prose.

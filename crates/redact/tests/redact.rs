@@ -121,6 +121,17 @@ fn a_password_need_not_look_random() {
 }
 
 #[test]
+fn a_plain_word_alone_on_a_line_of_settings_is_a_password() {
+    for place in ["password: §", "db:\n  - password: § # old\n", "[db]\r\npassword = §\r\n"] {
+        let redacted = redact(&place.replace('§', "letmein"));
+        assert_eq!(redacted, place.replace('§', "[redacted:secret]"));
+    }
+    for code in ["  password: boolean", "    password = answer", "the password: choose one"] {
+        assert_eq!(redact(code), code);
+    }
+}
+
+#[test]
 fn ordinary_code_and_prose_are_borrowed_unchanged() {
     let redactor = Redactor::default();
     let changed: Vec<_> = include_str!("ordinary.txt")
