@@ -3,6 +3,7 @@
 use trialgate::analysis::planning::trace_metrics;
 use trialgate::analysis::{Analysis, Gate, Margin, Policy};
 use trialgate::datasets::{Clustering, Query, Store, column};
+use trialgate::records::Amount;
 use trialgate::stats::{Level, Resampling, Settings};
 use trialgate::{Error, Result};
 
@@ -135,11 +136,9 @@ impl Comparing {
 
 /// Reads `0.8` or `80%`.
 pub fn share(text: &str) -> Result<f64, String> {
-    let number = text
-        .strip_suffix('%')
-        .map_or(text.parse(), |percent| percent.parse().map(|percent: f64| percent / 100.0));
-    number
+    text.parse()
         .ok()
+        .map(|amount: Amount| amount.value)
         .filter(|share| (0.0..=1.0).contains(share))
         .ok_or("write a share from 0 to 1, or a percentage such as 80%".into())
 }

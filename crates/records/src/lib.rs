@@ -1,5 +1,6 @@
 //! The records that trialgate's parts exchange: cases, trials, scores, usage and errors.
 
+mod amount;
 mod case;
 mod digest;
 mod error;
@@ -12,6 +13,7 @@ mod text;
 mod trial;
 mod usage;
 
+pub use amount::Amount;
 pub use case::{Case, CaseKind, Split};
 pub use digest::{Digest, stable_hash};
 pub use error::{Error, Reason, Result, nearest};

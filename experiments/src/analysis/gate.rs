@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use serde::Serialize;
 use trialgate_datasets::column;
-use trialgate_records::{Error, Result, counted, named_enum};
+use trialgate_records::{Amount, Error, Result, counted, named_enum};
 use trialgate_stats::Estimate;
 
 use super::guards::{self, Guard, GuardState};
@@ -55,20 +55,17 @@ pub struct Gate {
 
 /// A tolerated loss: a number in the metric's unit, or for a rate a percentage such as `2%`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Margin {
-    value: f64,
-    is_percentage: bool,
-}
+pub struct Margin(Amount);
 
 impl Margin {
     /// A margin in the metric's unit.
     pub fn new(value: f64) -> Self {
-        Self { value, is_percentage: false }
+        Self(Amount { value, is_percentage: false })
     }
 
     /// Its size in the metric's unit.
     pub fn value(self) -> f64 {
-        self.value
+        self.0.value
     }
 }
 
@@ -76,18 +73,8 @@ impl FromStr for Margin {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let number = text.trim().strip_suffix('%');
-        let value = number
-            .unwrap_or(text)
-            .trim()
-            .parse()
-            .ok()
-            .filter(|value: &f64| value.is_finite() && *value >= 0.0);
-        let value = value.ok_or("write a number that is not negative, such as 0.02 or 2%")?;
-        Ok(Self {
-            value: if number.is_some() { value / 100.0 } else { value },
-            is_percentage: number.is_some(),
-        })
+        let amount = text.parse().ok().filter(|amount: &Amount| amount.value >= 0.0);
+        Ok(Self(amount.ok_or("write a number that is not negative, such as 0.02 or 2%")?))
     }
 }
 
@@ -125,11 +112,14 @@ impl Gate {
                 .help("say how much worse is acceptable, as in `--margin 2%`")),
             (Policy::Better, Some(_)) => Err(Error::usage("`--gate=better` takes no margin")
                 .help("use `--gate=no-worse` or `--gate=no-regression`, or drop `--margin`")),
-            (_, Some(Margin { value, .. })) if is_rate && value >= 1.0 => Err(Error::usage(
-                format!("a margin of {value} would let a rate fall by {} points", value * 100.0),
-            )
-            .help("write two points as `0.02` or `2%`")),
-            (_, Some(Margin { is_percentage: true, .. })) if !is_rate => {
+            (_, Some(Margin(Amount { value, .. }))) if is_rate && value >= 1.0 => {
+                Err(Error::usage(format!(
+                    "a margin of {value} would let a rate fall by {} points",
+                    value * 100.0
+                ))
+                .help("write two points as `0.02` or `2%`"))
+            }
+            (_, Some(Margin(Amount { is_percentage: true, .. }))) if !is_rate => {
                 Err(Error::usage("a percentage is a margin only for a rate")
                     .help("give the margin in the metric's own unit"))
             }
@@ -243,7 +233,7 @@ impl Judge<'_> {
 
     /// The policy and the guards, on one reading of the data.
     fn apply(&self, paired: Paired, delta: &Estimate, guards: &[Guard]) -> Result<GateResult> {
-        let (policy, margin) = (self.gate.policy, self.gate.margin.map(|margin| margin.value));
+        let (policy, margin) = (self.gate.policy, self.gate.margin.map(Margin::value));
         let (delta, mut smallest_drop) = (&self.deciding(delta), None);
         let is_corrected = self.comparison.correction().is_some();
         let (decision, reason) = match (policy, self.verdict(delta)) {

@@ -6,7 +6,7 @@ use globset::{Glob, GlobSet};
 use trialgate_datasets::{
     Clustering, Dataset, Design, Query, Results, Selection, Shard, Source, Store,
 };
-use trialgate_records::{Error, Outcome, Result, stable_hash};
+use trialgate_records::{Amount, Error, Outcome, Result, stable_hash};
 
 /// The positions of the chosen cases, in dataset order, and the selection as it is to be stored.
 pub(super) fn select(
@@ -132,12 +132,10 @@ fn globs(patterns: &[String]) -> Result<GlobSet> {
 }
 
 fn sample_size(text: &str, cases: usize) -> Result<usize> {
-    let share = match text.strip_suffix('%') {
-        Some(percent) => percent.parse().map(|percent: f64| percent / 100.0),
-        None => text.parse(),
-    };
-    let of_share = share
+    let of_share = text
+        .parse()
         .ok()
+        .map(|amount: Amount| amount.value)
         .filter(|share| *share > 0.0 && *share <= 1.0)
         .map(|share| ((share * cases as f64).round() as usize).max(1));
     text.parse().ok().filter(|&count| count > 0).or(of_share).ok_or_else(|| {

@@ -65,7 +65,7 @@ fn what_cannot_be_planned_is_refused() {
         ("--rate 0.7", "nothing to plan for"),
         ("--rate 0.7 --effect 5", "below 1"),
         ("--rate 0.7 --effect 0", "other than 0"),
-        ("--rate 0.7 --effect NaN", "other than 0"),
+        ("--rate 0.7 --effect NaN", "write a number"),
         ("--rate 0.98 --effect 5%", "cannot change by"),
         ("--rate 0.9 --flip 0.5 --effect -5%", "at most 25.0%"),
         ("--rate 0.99 --flip 0.5 --cases 30", "differ on at most"),

@@ -2,6 +2,7 @@
 
 use trialgate::analysis::planning::{Assumed, PowerRequest, power_from_pilot, power_from_rates};
 use trialgate::datasets::Source;
+use trialgate::records::Amount;
 use trialgate::report::planning::PowerView;
 use trialgate::{Error, Result};
 
@@ -20,8 +21,8 @@ pub struct Args {
     #[arg(long, value_name = "SHARE", value_parser = share)]
     flip: Option<f64>,
     /// The difference to find, in the metric's unit; for a rate, as in 0.05 or 5%
-    #[arg(long, value_name = "D", value_parser = effect, allow_hyphen_values = true)]
-    effect: Option<Effect>,
+    #[arg(long, value_name = "D", allow_hyphen_values = true)]
+    effect: Option<Amount>,
     /// Give the smallest effect that this many cases find
     #[arg(long, value_name = "N")]
     cases: Option<u64>,
@@ -41,18 +42,6 @@ pub struct Args {
     reading: Reading,
     #[command(flatten)]
     certainty: Certainty,
-}
-
-#[derive(Clone, Copy)]
-struct Effect {
-    value: f64,
-    is_percentage: bool,
-}
-
-fn effect(text: &str) -> Result<Effect, &'static str> {
-    let (number, is_percentage) = text.strip_suffix('%').map_or((text, false), |rest| (rest, true));
-    let number: f64 = number.parse().map_err(|_| "write a number such as 0.05 or 5%")?;
-    Ok(Effect { value: if is_percentage { number / 100.0 } else { number }, is_percentage })
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
