@@ -50,7 +50,7 @@ impl Limiting {
     }
 }
 
-fn dollars(text: &str) -> Result<f64, &'static str> {
+pub fn dollars(text: &str) -> Result<f64, &'static str> {
     let amount = text
         .trim_start_matches('$')
         .parse()

@@ -2,7 +2,7 @@
 
 pub mod compare;
 mod conclude;
-mod execute;
+pub mod execute;
 mod merge;
 mod planning;
 mod recipe;

@@ -9,6 +9,7 @@ use trialgate::analysis::{Analysis, Comparison};
 use trialgate::judging::{Judged, Weighing};
 
 use crate::context::Context;
+use crate::exp::execute::dollars;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Judges and labels")]
@@ -28,6 +29,9 @@ pub struct Weighed {
     /// A judge that sees both outputs of each case, in both orders (repeatable)
     #[arg(long, value_name = "SPEC")]
     pairwise: Vec<String>,
+    /// Ask the pairwise judges no more once they have cost this much
+    #[arg(long, value_name = "USD", value_parser = dollars, requires = "pairwise")]
+    max_cost: Option<f64>,
     /// Calibrate the pairwise judges on this table of `case_id` and `winner` (a, b or tie)
     #[arg(long, value_name = "FILE", requires = "pairwise")]
     labels: Option<PathBuf>,
@@ -45,6 +49,7 @@ impl Weighed {
             criterion: self.criterion,
             min_labels: self.min_labels.map(NonZeroUsize::get),
             pairwise: self.pairwise,
+            max_cost_usd: self.max_cost,
             winners: self.labels,
         };
         let is_quiet = context.json || weighing.pairwise.is_empty();

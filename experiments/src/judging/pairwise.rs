@@ -8,7 +8,7 @@ use futures_util::future::join;
 use futures_util::{StreamExt, stream};
 use trialgate_datasets::{GraderVersion, Store};
 use trialgate_graders::{GraderSpec, PairwiseJudge, Position, Setup};
-use trialgate_records::{Case, Error, GraderError, Meter, Outcome, Result, Split, shorten};
+use trialgate_records::{Case, Error, GraderError, Meter, Outcome, Result, Spend, Split, shorten};
 use trialgate_stats::Level;
 
 use super::Judged;
@@ -101,10 +101,11 @@ impl Contest {
 }
 
 impl Panelist {
-    /// Calls `tick` after each case.
+    /// Calls `tick` after each case. No call starts once it has spent `cap_usd`.
     pub async fn judge_all(
         &self,
         contests: &[Contest],
+        cap_usd: Option<f64>,
         tick: &dyn Fn(),
     ) -> (Vec<Preference>, Option<f64>) {
         let redactor = self
@@ -112,7 +113,7 @@ impl Panelist {
             .secrets()
             .iter()
             .fold(environment_redactor(), |all, key| all.with_secret(key));
-        let (meter, streak) = (&Meter::default(), &Cell::new(0));
+        let (spent, streak) = (&Cell::new(Spend::default()), &Cell::new(0));
         let judge_one = async |contest: &Contest| {
             let (orders, asked) = match &contest.outputs {
                 [a, b] if a == b => (Ok([Winner::Tie; 2]), false),
@@ -121,8 +122,16 @@ impl Panelist {
                 _ if streak.get() >= MOST_ERRORS_IN_A_ROW => {
                     (Err(format!("not asked, after {MOST_ERRORS_IN_A_ROW} errors in a row")), true)
                 }
+                _ if cap_usd.is_some_and(|cap| spent.get().cost_usd.unwrap_or(0.0) >= cap) => {
+                    (Err("not asked, as `--max-cost` was reached".into()), true)
+                }
                 [Some(a), Some(b)] => {
-                    let orders = self.both_orders(&contest.case, a, b, meter).await;
+                    let meter = Meter::default();
+                    let orders = self.both_orders(&contest.case, a, b, &meter).await;
+                    spent.update(|mut total| {
+                        total += meter.spent();
+                        total
+                    });
                     streak.set(if orders.is_ok() { 0 } else { streak.get() + 1 });
                     (
                         orders.map_err(|it| shorten(&redactor.redact(&it.0), ERROR_CHARS).into()),
@@ -139,7 +148,7 @@ impl Panelist {
             .collect()
             .await;
         cases.sort_unstable_by_key(|one| one.case);
-        (cases, meter.spent().cost_usd)
+        (cases, spent.get().cost_usd)
     }
 
     async fn both_orders(

@@ -24,6 +24,8 @@ pub struct Weighing {
     pub min_labels: Option<usize>,
     /// The specs of pairwise judges, each a file or inline JSON.
     pub pairwise: Vec<String>,
+    /// What those judges may spend, in equal shares.
+    pub max_cost_usd: Option<f64>,
     /// A table of each case's winner, to calibrate those judges on.
     pub winners: Option<PathBuf>,
 }
@@ -78,8 +80,9 @@ impl Weighing {
         let tick = || progress(done.replace(done.get() + 1) + 1, contests.len() * panel.len());
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|cause| Error::new(Reason::Io, cause))?;
+        let cap = self.max_cost_usd.map(|cap| cap / panel.len() as f64);
         let judged =
-            runtime.block_on(join_all(panel.iter().map(|one| one.judge_all(contests, &tick))));
+            runtime.block_on(join_all(panel.iter().map(|one| one.judge_all(contests, cap, &tick))));
         for (at, (one, judged)) in panel.iter().zip(judged).enumerate() {
             let level = analysis.settings.level;
             evidence.preferences.push(one.conclude(

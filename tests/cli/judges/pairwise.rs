@@ -96,6 +96,23 @@ fn a_judge_that_is_down_holds_the_gate_as_unfinished() {
 }
 
 #[test]
+fn a_cost_cap_stops_the_judges_and_a_rerun_pays_only_for_the_rest() {
+    let project = runs();
+    let server = Server::start(|request| {
+        let verdict =
+            if tagged(request, "output_1").starts_with("new") { "first" } else { "second" };
+        let mut body: Value = serde_json::from_str(&says(verdict).body).unwrap();
+        body["usage"]["cost"] = 0.5.into();
+        Reply::new(200, body)
+    });
+    compare(&project, &[&server], "--gate --max-cost 2", 3);
+    // Two cases reach the cap, and three more may be in flight.
+    assert!((4..=10).contains(&server.count()), "{}", server.count());
+    compare(&project, &[&server], "--gate", 0);
+    assert_eq!(server.count(), 60);
+}
+
+#[test]
 fn stored_arms_are_judged_and_a_crash_loses_unasked() {
     let (project, server) = (Project::new(), preferring(|_| "new"));
     let arms = json!({
