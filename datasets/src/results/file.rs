@@ -69,7 +69,9 @@ pub(super) fn read_rows(
     let layout = Layout::find(&table, query)?;
     let mut runs = Runs::new(&opened);
     let rows = runs.add(&layout)?;
-    let standard = standardise(&layout);
+    let (runs, standard) = (runs.finish()?, standardise(&layout));
+    drop(layout);
+    drop(table);
     let run_table = |(results, rows): (Results, &Vec<usize>)| {
         let (mut table, notices) = (standard.take(rows), &results.observations.notices);
         number_trials(&mut table, &results.observations.case);
@@ -79,7 +81,7 @@ pub(super) fn read_rows(
         }
         (results.experiment, table)
     };
-    let runs = runs.finish()?.into_iter().zip(rows.iter().filter(|rows| !rows.is_empty()));
+    let runs = runs.into_iter().zip(rows.iter().filter(|rows| !rows.is_empty()));
     Ok(Read { runs: runs.map(run_table).collect(), omission: opened.omission })
 }
 

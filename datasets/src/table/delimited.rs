@@ -8,6 +8,7 @@ use trialgate_records::{Error, Result};
 use super::grid::{Grid, Header};
 use super::input::Input;
 use super::limits::{MAX_ROW_BYTES, not_utf8, row_too_long};
+use super::read::read_ahead;
 use super::{Origin, Visit, Wanted};
 
 /// Read after the file. An unclosed quote swallows it, which is the only sign of one.
@@ -26,11 +27,15 @@ pub(super) fn read(input: &Input, wanted: Wanted<'_>, visit: Visit<'_>) -> Resul
         counts_rows: false,
         semicolons: dialect.delimiter == b';',
     };
-    let (mut grid, mut record) = (Grid::new(header, origin, wanted, visit)?, StringRecord::new());
-    while let Some(line) = records.next(&mut record)? {
-        grid.push(&record, line)?;
-    }
-    grid.finish()
+    let parse = move |visit: Visit<'_>| {
+        let mut grid = Grid::new(header, origin, wanted, visit)?;
+        let mut record = StringRecord::new();
+        while let Some(line) = records.next(&mut record)? {
+            grid.push(&record, line)?;
+        }
+        grid.finish()
+    };
+    read_ahead(parse, visit)
 }
 
 #[derive(Clone, Copy)]

@@ -189,6 +189,11 @@ impl Table {
         Self { lines: self.lines.clone(), origin: self.origin.clone(), ..Self::default() }
     }
 
+    /// The same columns, to be given other rows.
+    fn with_no_rows(&self) -> Self {
+        Self { origin: self.origin.clone(), ..Self::with_columns(self.names()) }
+    }
+
     /// Names the table in error messages, in place of its file.
     pub(crate) fn set_name(&mut self, name: String) {
         self.origin = Arc::new(Origin { file: name, counts_rows: true, ..Origin::default() });

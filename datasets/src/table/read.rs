@@ -1,4 +1,6 @@
 use std::path::Path;
+use std::sync::mpsc;
+use std::{mem, panic, thread};
 
 use trialgate_records::{Error, Result};
 
@@ -78,4 +80,26 @@ impl Input {
                 .help("save it as CSV, TSV, JSON, JSONL, Parquet or xlsx")),
         }
     }
+}
+
+/// Parses on a thread of its own, one batch ahead of `visit`. Errors keep their order in the file.
+pub(super) fn read_ahead(
+    parse: impl FnOnce(Visit<'_>) -> Result<()> + Send,
+    visit: Visit<'_>,
+) -> Result<()> {
+    thread::scope(|scope| {
+        let (send_full, full) = mpsc::sync_channel(1);
+        let (send_spare, spares) = mpsc::channel();
+        let parser = scope.spawn(move || {
+            parse(&mut |batch| {
+                let spare = spares.try_recv().unwrap_or_else(|_| batch.with_no_rows());
+                send_full.send(mem::replace(batch, spare)).map_err(Error::input)
+            })
+        });
+        for mut batch in full {
+            visit(&mut batch)?;
+            _ = send_spare.send(batch);
+        }
+        parser.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
+    })
 }
