@@ -6,6 +6,7 @@ mod context;
 mod dataset;
 mod editors;
 mod exp;
+mod help;
 mod judge;
 mod reports;
 mod score;
@@ -15,24 +16,16 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use trialgate::Error;
 use trialgate::analysis::Policy;
 
 use crate::context::Context;
 use crate::reports::Reports;
 
-const EXIT_CODES: &str = "\
-Exit codes:
-  0    done; a gate shipped
-  1    the answer is no: a gate held or rejected, or a floor was missed
-  2    usage or bad input; nothing was changed
-  3    could not finish: an outage, a budget or a partial run
-  130  interrupted";
-
 /// Runs trials of prompts, models and agents, and gives a paired verdict that CI can gate on.
 #[derive(Parser)]
-#[command(name = "trialgate", version, after_help = EXIT_CODES, max_term_width = 100)]
+#[command(name = "trialgate", version, max_term_width = 100)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -73,7 +66,8 @@ enum Command {
 fn main() -> ExitCode {
     context::quiet_caught_panics();
     let arguments = join_gate_policy(std::env::args_os());
-    let (context, outcome) = match Cli::try_parse_from(&arguments) {
+    let matches = help::grouped(Cli::command()).try_get_matches_from(&arguments);
+    let (context, outcome) = match matches.and_then(|mut it| Cli::from_arg_matches_mut(&mut it)) {
         Ok(Cli { command, json, report }) => {
             let mut context = Context::new(json);
             let checked = Reports::new(report, &arguments).map(|it| context.reports = it);
