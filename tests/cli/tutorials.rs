@@ -5,11 +5,7 @@
 
 use std::path::Path;
 
-use crate::support::{Project, files};
-
-fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-}
+use crate::support::{Project, files, repository};
 
 /// Runs `page` in a copy of the tutorials' folder, inside `project`.
 pub fn follow(page: &str, project: &Project) {

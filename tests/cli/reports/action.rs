@@ -1,6 +1,6 @@
 //! The action's script, run as GitHub's runner would run it.
 
-use super::repository;
+use crate::support::repository;
 use crate::support::{Project, Ran};
 
 fn gate(project: &Project, inputs: &[(&str, &str)]) -> Ran {

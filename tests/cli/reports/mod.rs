@@ -6,17 +6,12 @@ mod schema;
 mod text;
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use quick_xml::events::Event;
 
 use crate::support::Project;
 
 const ALL: &str = "--report r.html --report r.md --report r.xml";
-
-fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-}
 
 /// How many elements of each name a well-formed XML document has.
 fn elements(xml: &str) -> BTreeMap<String, usize> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::repository;
+use crate::support::repository;
 use crate::support::{Project, files};
 
 /// Too unlike any key for the program to suggest one, so it lists them all.

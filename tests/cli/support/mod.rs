@@ -13,6 +13,10 @@ use tempfile::TempDir;
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_trialgate");
 
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
 /// A file of the real data, if `TRIALGATE_TEST_DATA` says where that is.
 pub fn data(name: &str) -> Option<String> {
     std::env::var("TRIALGATE_TEST_DATA").ok().map(|folder| format!("{folder}/{name}"))
