@@ -4,16 +4,17 @@ use std::pin::pin;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
+use tokio::process::{ChildStdin, ChildStdout};
 use tokio::time::timeout;
 use trialgate_records::{Fault, FaultKind};
 
-use crate::Finished;
 use crate::pipes::{self, HeadAndTail};
 use crate::platform::{self, Tree};
+use crate::{Finished, Running};
 
 /// How long a command's children may keep writing after it exits. Without this, output that goes
 /// through a helper, as in `exec > >(tee log)`, would be cut short.
-const LINGER: Duration = Duration::from_millis(250);
+pub(crate) const LINGER: Duration = Duration::from_millis(250);
 
 /// What to execute.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -86,6 +87,17 @@ impl Command {
             stdout: pipes::lossy(stdout),
             stderr: stderr.into_text(),
         })
+    }
+
+    /// Starts the command and leaves it running, to be talked to. Its `timeout` does not apply.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be started.
+    pub fn start(&self) -> Result<(Running, ChildStdin, ChildStdout), Fault> {
+        let mut tree = Tree::spawn(self.process()).map_err(|error| self.start_fault(&error))?;
+        let pipes = tree.take_pipes();
+        Ok((Running::new(tree, pipes.stderr), pipes.stdin, pipes.stdout))
     }
 
     /// Checks, without running anything, that the folder and the program exist.

@@ -17,9 +17,11 @@ mod finished;
 mod git;
 mod pipes;
 pub mod platform;
+mod running;
 
 pub use command::{Command, Program};
 pub use files::{files_run, is_script};
 pub use finished::Finished;
 pub use git::Git;
 pub use pipes::MAX_OUTPUT_BYTES;
+pub use running::Running;

@@ -25,13 +25,14 @@ pub(crate) async fn pump(
     stdout: &mut Vec<u8>,
     stderr: &mut HeadAndTail,
 ) -> Result<(), Fault> {
+    let mut errors = pipes.stderr;
     let feed = async {
         let mut pipe = pipes.stdin;
         // A command is free to exit without reading its input.
         let _ = pipe.write_all(input).await;
         Ok(())
     };
-    tokio::try_join!(feed, read_output(pipes.stdout, stdout), stderr.read(pipes.stderr)).map(drop)
+    tokio::try_join!(feed, read_output(pipes.stdout, stdout), stderr.read(&mut errors)).map(drop)
 }
 
 async fn read_output(pipe: ChildStdout, output: &mut Vec<u8>) -> Result<(), Fault> {
@@ -57,7 +58,7 @@ pub(crate) struct HeadAndTail {
 }
 
 impl HeadAndTail {
-    async fn read(&mut self, mut pipe: ChildStderr) -> Result<(), Fault> {
+    pub async fn read(&mut self, pipe: &mut ChildStderr) -> Result<(), Fault> {
         while pipe.read_buf(&mut self.kept).await.map_err(lost)? > 0 {
             // Waiting for twice the tail keeps the copying linear.
             if self.kept.len() > HEAD_BYTES + 2 * TAIL_BYTES {

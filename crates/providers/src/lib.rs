@@ -30,7 +30,7 @@ mod spec;
 
 pub use chat::{ChatRequest, Message, Reply, Stop, Tool, ToolCall};
 pub use client::Client;
-pub use http::{Endpoint, MAX_RESPONSE_BYTES, MAX_STREAM_BYTES};
+pub use http::{Endpoint, MAX_RESPONSE_BYTES, MAX_STREAM_BYTES, is_event_stream};
 pub use prices::Prices;
 pub use replay::{Line, Played, Proxy, Recording, ReplayRules, Tape, Upstream};
 pub use retry::{Attempted, MAX_RETRY_AFTER, Retrier};

@@ -21,9 +21,9 @@ impl Known {
         for form in spellings(value) {
             if self.secrets.iter().all(|(known, _)| *known != form) {
                 self.secrets.push((form, kind));
+                self.searcher = OnceLock::new();
             }
         }
-        self.searcher = OnceLock::new();
     }
 
     /// Every occurrence, including those that overlap.

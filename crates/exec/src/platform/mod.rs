@@ -35,6 +35,11 @@ impl Tree {
         }
     }
 
+    /// Asks the child and its group to end.
+    pub fn terminate(&self) {
+        os::terminate(&*self.0);
+    }
+
     /// Waits for the child alone. The wrapper's own `wait` would wait for its leftovers too.
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
         self.0.inner_mut().wait().await

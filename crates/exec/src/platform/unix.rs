@@ -5,7 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 
-use process_wrap::tokio::{CommandWrap, ProcessGroup};
+use process_wrap::tokio::{ChildWrapper, CommandWrap, ProcessGroup};
 use tokio::process::Command;
 use tokio::signal::unix::{self as signals, SignalKind};
 
@@ -21,6 +21,12 @@ pub fn shell(line: &str) -> Command {
 
 pub fn contain(process: &mut CommandWrap) {
     process.wrap(ProcessGroup::leader());
+}
+
+pub fn terminate(child: &dyn ChildWrapper) {
+    const SIGTERM: i32 = 15;
+    // This fails only when nothing is left to signal.
+    let _ = child.signal(SIGTERM);
 }
 
 pub fn signal(status: ExitStatus) -> Option<i32> {

@@ -4,7 +4,7 @@ use std::os::windows::fs::{symlink_dir, symlink_file};
 use std::path::Path;
 use std::process::ExitStatus;
 
-use process_wrap::tokio::{CommandWrap, CreationFlags, JobObject, KillOnDrop};
+use process_wrap::tokio::{ChildWrapper, CommandWrap, CreationFlags, JobObject, KillOnDrop};
 use tokio::process::Command;
 
 pub const SHELL: &str = "cmd.exe";
@@ -25,6 +25,9 @@ pub fn contain(process: &mut CommandWrap) {
     flags.0.0 = CREATE_NEW_PROCESS_GROUP;
     process.wrap(flags).wrap(KillOnDrop).wrap(JobObject);
 }
+
+/// A program with no window cannot be asked to end; it can only be killed.
+pub fn terminate(_: &dyn ChildWrapper) {}
 
 pub fn signal(_: ExitStatus) -> Option<i32> {
     None

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use reqwest::header::CONTENT_TYPE;
-use reqwest::{Response, StatusCode, Url};
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
+use reqwest::{Method, Response, StatusCode, Url};
 use sse_stream::SseByteStream;
 use trialgate_records::{Fault, FaultKind, Result};
 use trialgate_redact::{Redactor, excerpt};
@@ -69,15 +69,41 @@ impl Endpoint {
 
     /// A 2xx response, with its body unread.
     pub(crate) async fn send(&self, body: Vec<u8>) -> Result<Response, Fault> {
-        let sent = self.client.post(self.url.clone()).body(body).send().await;
-        let mut response = sent.map_err(|error| self.network(error))?;
-        let status = response.status();
-        if status.is_success() {
-            return Ok(response);
+        let response = self.exchange(Method::POST, HeaderMap::new(), body).await?;
+        if response.status().is_success() {
+            Ok(response)
+        } else {
+            Err(self.refusal(response).await.0)
         }
+    }
+
+    /// Where it posts.
+    pub fn url(&self) -> &Url {
+        &self.url
+    }
+
+    /// Sends one request with more `headers`, and returns a response of any status, unread.
+    ///
+    /// # Errors
+    ///
+    /// If the connection fails.
+    pub async fn exchange(
+        &self,
+        method: Method,
+        headers: HeaderMap,
+        body: Vec<u8>,
+    ) -> Result<Response, Fault> {
+        let request = self.client.request(method, self.url.clone()).headers(headers).body(body);
+        request.send().await.map_err(|error| self.network(error))
+    }
+
+    /// The fault that a response other than 2xx stands for, and the start of its body.
+    pub async fn refusal(&self, mut response: Response) -> (Fault, Vec<u8>) {
+        let status = response.status();
         if status.is_redirection() {
             let advice = "only a 307 or 308 within one origin is followed, so give the final URL";
-            return Err(self.fault(FaultKind::Setup, format!("HTTP {}: {advice}", status.as_u16())));
+            let fault = self.fault(FaultKind::Setup, format!("HTTP {}: {advice}", status.as_u16()));
+            return (fault, Vec::new());
         }
         let retry_after = retry_after(response.headers());
         // The status says enough if the body breaks off.
@@ -101,13 +127,16 @@ impl Endpoint {
         };
         // Alone, a body that is JSON is redacted as JSON.
         let detail = self.scrub(detail);
-        Err(Fault {
-            retry_after,
-            ..self.fault(kind, format!("HTTP {}: {detail}", status.as_u16()))
-        })
+        let fault = self.fault(kind, format!("HTTP {}: {detail}", status.as_u16()));
+        (Fault { retry_after, ..fault }, body)
     }
 
-    pub(crate) async fn read(&self, mut response: Response) -> Result<Vec<u8>, Fault> {
+    /// The body of `response`.
+    ///
+    /// # Errors
+    ///
+    /// If it breaks off, or is over [`MAX_RESPONSE_BYTES`].
+    pub async fn read(&self, mut response: Response) -> Result<Vec<u8>, Fault> {
         let declared = response.content_length().unwrap_or(0);
         if declared > MAX_RESPONSE_BYTES as u64 {
             return Err(self.too_large(MAX_RESPONSE_BYTES));
@@ -123,7 +152,11 @@ impl Endpoint {
     }
 
     /// Hands each event's data to `is_last`, until that returns true or the stream ends.
-    pub(crate) async fn read_events(
+    ///
+    /// # Errors
+    ///
+    /// If `is_last` fails, or the stream breaks off, is garbled or is over [`MAX_STREAM_BYTES`].
+    pub async fn read_events(
         &self,
         response: Response,
         mut is_last: impl FnMut(&str) -> Result<bool, Fault>,
@@ -165,7 +198,8 @@ impl Endpoint {
         )
     }
 
-    pub(crate) fn fault(&self, kind: FaultKind, detail: impl Display) -> Fault {
+    /// A fault that names this endpoint, on one line and with no credentials.
+    pub fn fault(&self, kind: FaultKind, detail: impl Display) -> Fault {
         let detail = self.scrub(&detail.to_string());
         let words = detail
             .split(|c: char| c.is_whitespace() || c.is_control())
@@ -206,7 +240,8 @@ impl fmt::Debug for Endpoint {
     }
 }
 
-pub(crate) fn is_event_stream(response: &Response) -> bool {
+/// Whether `response` is a stream of server-sent events.
+pub fn is_event_stream(response: &Response) -> bool {
     let media = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
     media.is_some_and(|media| media.to_ascii_lowercase().starts_with("text/event-stream"))
 }
