@@ -109,15 +109,10 @@ impl Context {
 
     /// Prints an error, which may quote the user's files and flags.
     pub fn fail(&self, error: &Error) -> Exit {
-        let redactor = environment_redactor();
-        let (message, next) = (
-            redactor.redact(&error.message),
-            error.next.as_deref().map(|next| redactor.redact(next)),
-        );
         let text = if self.json {
-            json!({ "status": "error", "reason": error.reason, "message": message, "next": next })
-                .to_string()
+            error_document(error).to_string()
         } else {
+            let Error { message, next, .. } = redacted(error);
             let message = message.split("\n  ").map(printable).collect::<Vec<_>>().join("\n  ");
             let help = next
                 .map(|next| format!("\n\x1b[1mhelp:\x1b[0m {}", printable(&next)))
@@ -130,6 +125,22 @@ impl Context {
         } else {
             Exit::BadInput
         }
+    }
+}
+
+/// An error as `--json` prints it.
+pub fn error_document(error: &Error) -> serde_json::Value {
+    let Error { reason, message, next } = redacted(error);
+    json!({ "status": "error", "reason": reason, "message": message, "next": next })
+}
+
+fn redacted(error: &Error) -> Error {
+    let redactor = environment_redactor();
+    let redact = |text: &String| redactor.redact(text).into_owned();
+    Error {
+        reason: error.reason,
+        message: redact(&error.message),
+        next: error.next.as_ref().map(redact),
     }
 }
 

@@ -8,6 +8,7 @@ mod editors;
 mod exp;
 mod help;
 mod judge;
+mod mcp;
 mod reports;
 mod score;
 mod stats;
@@ -57,6 +58,8 @@ enum Command {
     Stats(stats::Args),
     #[command(flatten)]
     Capture(capture::Command),
+    #[command(flatten)]
+    Mcp(mcp::Command),
     /// Print a script that completes commands and flags in a shell
     Completions(editors::CompletionsArgs),
     /// Print the JSON Schema of spec files, for an editor to check them by
@@ -78,6 +81,7 @@ fn main() -> ExitCode {
                 Command::Judge(command) => command.run(&context),
                 Command::Score(command) => command.run(&context),
                 Command::Capture(command) => command.run(&context),
+                Command::Mcp(command) => command.run(),
                 Command::Stats(args) => stats::run(args, &context),
                 Command::Completions(args) => editors::completions(args, Cli::command(), &context),
                 Command::Schema => editors::schema(&context),
@@ -100,7 +104,8 @@ fn main() -> ExitCode {
 fn join_gate_policy(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
     let mut joined: Vec<OsString> = Vec::new();
     for argument in arguments {
-        match joined.last_mut().filter(|last| *last == "--gate") {
+        let takes_flags = joined.iter().all(|earlier| earlier != "--");
+        match joined.last_mut().filter(|last| takes_flags && *last == "--gate") {
             Some(gate) if Policy::ALL.iter().any(|policy| argument == policy.as_str()) => {
                 gate.extend(["=".into(), argument])
             }
