@@ -1,6 +1,7 @@
 //! One call to a model.
 
 use std::fmt;
+use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value};
 use trialgate_records::{Fault, FaultKind, Result};
@@ -9,6 +10,8 @@ use crate::api::{Api, Broken, Completions, Flow, Messages, Responses};
 use crate::http::is_event_stream;
 use crate::prices::Tariff;
 use crate::{ChatRequest, Endpoint, Prices, Provider, ProviderSpec, Reply, Stop};
+
+type Timed = (Reply, Option<Duration>);
 
 /// A model behind one of the three APIs. Clones share their connections.
 #[derive(Clone)]
@@ -63,7 +66,16 @@ impl Client {
     /// As [`Endpoint::post`]. A reply that is garbled, ends early or carries an error is a fault
     /// too, and never a short answer.
     pub async fn chat(&self, request: &ChatRequest) -> Result<Reply, Fault> {
-        let mut reply = match self.spec.provider {
+        self.chat_timed(request).await.map(|(reply, _)| reply)
+    }
+
+    /// As [`Client::chat`], with the wait for the first token if the reply was streamed.
+    ///
+    /// # Errors
+    ///
+    /// As [`Client::chat`].
+    pub async fn chat_timed(&self, request: &ChatRequest) -> Result<Timed, Fault> {
+        let (mut reply, first_token) = match self.spec.provider {
             Provider::Anthropic => self.call::<Messages>(request).await,
             Provider::OpenAi => self.call::<Completions>(request).await,
             Provider::OpenAiResponses => self.call::<Responses>(request).await,
@@ -72,7 +84,7 @@ impl Client {
         if reply.stop == Stop::Finished && self.hides_cut_off(&reply) {
             reply.stop = Stop::CutOff;
         }
-        Ok(reply)
+        Ok((reply, first_token))
     }
 
     /// The JSON that [`Client::chat`] would send.
@@ -92,20 +104,27 @@ impl Client {
             && counts.is_some_and(|(usage, limit)| usage.output_tokens == u64::from(limit))
     }
 
-    async fn call<A: Api>(&self, request: &ChatRequest) -> Result<Reply, Fault> {
+    async fn call<A: Api>(&self, request: &ChatRequest) -> Result<Timed, Fault> {
+        let (started, mut first_token) = (Instant::now(), None);
         let response = self.endpoint.send(self.body::<A>(request)).await?;
         // Some servers answer in one piece although asked for a stream.
         if !is_event_stream(&response) {
             let body = self.endpoint.read(response).await?;
-            return A::whole(&body).map_err(|broken| self.explain(broken, &body));
+            return Ok((A::whole(&body).map_err(|broken| self.explain(broken, &body))?, None));
         }
         let mut partial = A::default();
         let on_event = |data: &str| match partial.event(data) {
-            Ok(flow) => Ok(flow == Flow::Done),
+            Ok(flow) => {
+                // In every API, the events that carry tokens are deltas.
+                if first_token.is_none() && data.contains("delta\"") {
+                    first_token = Some(started.elapsed());
+                }
+                Ok(flow == Flow::Done)
+            }
             Err(broken) => Err(self.explain(broken, data.as_bytes())),
         };
         self.endpoint.read_events(response, on_event).await?;
-        partial.finish().ok_or_else(|| {
+        partial.finish().map(|reply| (reply, first_token)).ok_or_else(|| {
             self.endpoint.fault(FaultKind::Network, "the stream ended before the reply did")
         })
     }

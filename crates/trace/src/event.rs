@@ -215,6 +215,12 @@ pub struct LlmCall {
     /// Why the reply ended, in the provider's word.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stop_reason: Option<String>,
+    /// The wait for the first token of a streamed reply.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ttft_ms: Option<u64>,
+    /// What it was for, if it is no turn of the agent: `shell-simulator` or `mcp-sampling`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub purpose: Option<String>,
 }
 
 impl LlmCall {
@@ -256,6 +262,29 @@ pub struct ToolEnd {
     /// Whether the user stopped or declined it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub interrupted: bool,
+    /// The size of an output that was cut.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_bytes: Option<u64>,
+    /// The size of what the model got of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delivered_bytes: Option<u64>,
+    /// How it was cut.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cut: Option<Box<Cut>>,
+}
+
+/// How a tool's output was cut to fit a cap.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Cut {
+    /// `structure` or `prefix`.
+    pub mode: String,
+    /// Whether the whole output was JSON.
+    pub was_json: bool,
+    /// Whether what the model got is JSON.
+    pub valid_json: bool,
+    /// How many of the output's top-level keys the model got.
+    pub keys_delivered: u64,
 }
 
 /// A change to one file.

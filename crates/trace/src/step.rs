@@ -231,6 +231,11 @@ impl Step<'_> {
         !self.interrupted() && self.invalid().is_none_or(in_part)
     }
 
+    /// The name of each program that its shell line runs.
+    pub fn programs(&self) -> impl Iterator<Item = &str> {
+        self.stages.iter().map(Stage::program)
+    }
+
     /// Whether the tests that it ran passed, if it ran any.
     pub(crate) fn tests_passed(&self) -> Option<bool> {
         if let Some(summary) = self.tests {

@@ -28,8 +28,10 @@ struct Matcher {
     args: Map<String, Value>,
 }
 
+/// A CLI's call is named by its subcommand words, of which the first few, or none, are enough.
 fn is_tool(call: &ToolStart, name: &str) -> bool {
-    call.tool == name || call.bare_tool() == name
+    let is_start = call.tool.strip_prefix(name).is_some_and(|rest| rest.starts_with(' '));
+    call.tool == name || call.bare_tool() == name || is_start || name.is_empty()
 }
 
 impl Matcher {

@@ -90,7 +90,7 @@ impl Builder {
         if let Some(&known) = self.llm_calls.get(id) {
             return &mut self.events[known];
         }
-        self.push(id, Body::LlmCall(LlmCall { message_id: Some(id.into()), stop_reason: None }));
+        self.push(id, Body::LlmCall(LlmCall { message_id: Some(id.into()), ..LlmCall::default() }));
         let added = self.events.len() - 1;
         self.llm_calls.insert(id.into(), added);
         &mut self.events[added]

@@ -125,13 +125,13 @@ fn tool_result(thread: &mut Builder, block: Block, details: Option<&RawValue>) {
         _ => Vec::new(),
     };
     let end = ToolEnd {
-        tool: String::new(),
         call_id: block.tool_use_id,
         ok: Some(!failed),
         exit_code: code.filter(|_| failed),
         interrupted: failed
             && (stops.iter().any(|it| output.starts_with(it)) || output.contains(stops[1])),
         output,
+        ..ToolEnd::default()
     };
     thread.tool_end(end, changes);
 }

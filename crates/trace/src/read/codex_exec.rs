@@ -79,7 +79,15 @@ fn item(thread: &mut Builder, turn: u32, item: &Value, is_complete: bool) -> Opt
             });
         let interrupted = item["status"] == "declined";
         thread.tool_end(
-            ToolEnd { tool, call_id, output, ok: Some(ok), exit_code, interrupted },
+            ToolEnd {
+                tool,
+                call_id,
+                output,
+                ok: Some(ok),
+                exit_code,
+                interrupted,
+                ..ToolEnd::default()
+            },
             changes.collect(),
         );
     }

@@ -145,7 +145,7 @@ fn result(thread: &mut Builder, call_id: Option<String>, mut output: String) {
     let ok = exit_code.map(|code| code == 0).or((is_refused || interrupted).then_some(false));
     let call_id = call_id.unwrap_or_default();
     thread.tool_end(
-        ToolEnd { tool: String::new(), call_id, output, ok, exit_code, interrupted },
+        ToolEnd { call_id, output, ok, exit_code, interrupted, ..ToolEnd::default() },
         Vec::new(),
     );
 }

@@ -13,9 +13,9 @@ type Fields<'a> = HashMap<Cow<'a, str>, &'a RawValue>;
 pub fn records(text: &str) -> Option<(Format, Vec<&str>)> {
     let records = list(text).unwrap_or_else(|| match json::parse::<&RawValue>(text) {
         Some(document) => {
-            let messages =
-                json::parse::<Fields>(text).and_then(|it| list(it.get("messages")?.get()));
-            messages.unwrap_or_else(|| vec![document.get()])
+            let inner = json::parse::<Fields>(text)
+                .and_then(|fields| list(fields.get("messages").or(fields.get("events"))?.get()));
+            inner.unwrap_or_else(|| vec![document.get()])
         }
         None => json::lines(text).collect(),
     });

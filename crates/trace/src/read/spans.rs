@@ -149,7 +149,10 @@ impl<'a> Tree<'a> {
         } else if self.is_call[at] && (span.error.is_none() || span.usage.is_some()) {
             let event = thread.push(
                 &key,
-                Body::LlmCall(LlmCall { message_id: None, stop_reason: span.stop_reason.clone() }),
+                Body::LlmCall(LlmCall {
+                    stop_reason: span.stop_reason.clone(),
+                    ..LlmCall::default()
+                }),
             );
             let model = [at]
                 .into_iter()
