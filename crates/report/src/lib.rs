@@ -11,7 +11,7 @@ mod html;
 pub mod judges;
 mod junit;
 mod markdown;
-mod numbers;
+pub mod numbers;
 mod page;
 pub mod planning;
 mod research;

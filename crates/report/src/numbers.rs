@@ -5,10 +5,12 @@ use trialgate_stats::Estimate;
 
 const BAR_WIDTH: usize = 21;
 
+/// `12.5%`.
 pub fn percent(share: f64) -> String {
     format!("{:.1}%", share * 100.0)
 }
 
+/// `$1.50`, or `$0.00123`.
 pub fn dollars(amount: f64) -> String {
     if amount >= 1.0 || amount == 0.0 {
         format!("${amount:.2}")
@@ -17,6 +19,7 @@ pub fn dollars(amount: f64) -> String {
     }
 }
 
+/// Milliseconds, in the unit that suits them.
 pub fn duration(milliseconds: f64) -> String {
     match milliseconds {
         ..1e3 => format!("{} ms", significant(milliseconds)),
@@ -26,6 +29,7 @@ pub fn duration(milliseconds: f64) -> String {
     }
 }
 
+/// A p-value; empty if there is none.
 pub fn p_value(p: Option<f64>) -> String {
     match p {
         None => String::new(),

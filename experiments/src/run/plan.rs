@@ -57,7 +57,8 @@ pub struct Plan {
     pub(super) stage_cases: Option<Vec<usize>>,
     /// Whether every case counts as a guard, as in a guard suite.
     pub(crate) is_all_guards: bool,
-    pub(super) secrets: Secrets,
+    /// The credentials that its tasks and graders hold, which are kept out of the store.
+    pub secrets: Secrets,
     pub(super) recipe: Option<Recipe>,
 }
 

@@ -12,7 +12,7 @@ pub(super) const HIDDEN_VALUE: &str = "hash:";
 
 /// Credentials that a run knows of, beside those in its environment.
 #[derive(Clone, Default)]
-pub(super) struct Secrets(Vec<String>);
+pub struct Secrets(Vec<String>);
 
 impl Secrets {
     /// Keeps the value of a variable or header, if its name says that it is a credential.
@@ -37,14 +37,17 @@ impl Secrets {
             .for_each(|(name, value)| self.note(name, value));
     }
 
+    /// Keeps a value that is a credential.
     pub fn add(&mut self, value: &str) {
         self.0.push(value.into());
     }
 
+    /// Keeps all of `other`.
     pub fn extend(&mut self, other: Self) {
         self.0.extend(other.0);
     }
 
+    /// A redactor of these, and of those in the environment.
     pub fn redactor(&self) -> Redactor {
         self.0.iter().fold(environment_redactor(), |redactor, secret| redactor.with_secret(secret))
     }

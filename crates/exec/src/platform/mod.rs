@@ -13,7 +13,8 @@ mod os;
 
 pub(crate) use os::{NOT_A_PROGRAM, SHELL, is_program, shell, signal};
 pub use os::{
-    TerminalSettings, is_executable, make_executable, make_private, symlink, termination,
+    TerminalSettings, is_executable, make_executable, make_private, shell_code, symlink,
+    termination, write_launcher,
 };
 
 /// A child and everything it starts. Dropping it kills them all.

@@ -52,6 +52,18 @@ pub fn make_executable(file: &Path) -> io::Result<()> {
     fs::set_permissions(file, Permissions::from_mode(0o755))
 }
 
+/// Writes a program at `path` that runs `argv`, followed by its own arguments.
+pub fn write_launcher(path: &Path, argv: &[&str]) -> io::Result<()> {
+    let line = shlex::try_join(argv.iter().copied()).map_err(io::Error::other)?;
+    fs::write(path, format!("#!{SHELL}\nexec {line} \"$@\"\n"))?;
+    make_executable(path)
+}
+
+/// The exit code that a shell would give: 128 plus the number of a signal.
+pub fn shell_code(status: ExitStatus) -> i32 {
+    status.code().unwrap_or(128 + status.signal().unwrap_or(0))
+}
+
 /// Keeps other users out of a folder.
 pub fn make_private(folder: &Path) -> io::Result<()> {
     fs::set_permissions(folder, Permissions::from_mode(0o700))

@@ -56,6 +56,17 @@ pub fn make_executable(_: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// Writes a batch file beside `path` that runs `argv`, followed by its own arguments.
+pub fn write_launcher(path: &Path, argv: &[&str]) -> io::Result<()> {
+    let line = argv.join("\" \"").replace('%', "%%");
+    std::fs::write(path.with_added_extension("cmd"), format!("@\"{line}\" %*\r\n"))
+}
+
+/// The exit code that a shell would give.
+pub fn shell_code(status: ExitStatus) -> i32 {
+    status.code().unwrap_or(1)
+}
+
 /// Does nothing: a folder inherits the privacy of the user's profile.
 pub fn make_private(_: &Path) -> io::Result<()> {
     Ok(())

@@ -151,7 +151,8 @@ impl Recipe {
         )
     }
 
-    pub(in crate::run) fn limits(&self, defaults: Limits) -> Limits {
+    /// `defaults`, with the limits that it sets in their place.
+    pub fn limits(&self, defaults: Limits) -> Limits {
         Limits {
             concurrency: self.concurrency.unwrap_or(defaults.concurrency),
             retries: self.retries.unwrap_or(defaults.retries),
