@@ -155,7 +155,7 @@ fn rewrite(
         sessions.insert(entry.session.id.clone());
         files.extend(in_events.then(|| store.segment_path(&entry.segment)));
         files.extend(in_spans.then(|| store.spans_path(&entry.segment)));
-        files.extend((stored.trace.session != entry.session).then(|| store.index_path()));
+        files.extend((!entry.describes(&stored)).then(|| store.index_path()));
         if !pass.dry_run {
             update.remove(&entry.session.id.clone());
             update.put(stored)?;

@@ -6,19 +6,24 @@
 //! Nothing here is redacted or shortened, because cutting a text first could leave half a secret
 //! that no pattern finds. Whoever stores a trace does both, through [`Trace::visit_content`].
 
+mod activity;
 mod event;
 mod flags;
 mod pattern;
 mod read;
+mod replay;
 mod session;
 mod shell;
 mod span;
 mod stats;
 mod step;
 
+pub use activity::{Activity, COMPOUND, Check, Failure};
 pub use event::*;
+pub use flags::files::is_test as is_test_file;
 pub use flags::{DERAILS, adds_skip, failure_flags};
 pub use read::{Format, RawSpan, Reader, Reading};
+pub use replay::Replay;
 pub use session::*;
 pub use span::SpanFacts;
 pub use step::{Invalid, Step, path_ends_in};

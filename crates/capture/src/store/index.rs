@@ -3,12 +3,14 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use trialgate_datasets::table::{Cell, Kind, Reader, Schema, Table, Wanted, Writer};
 use trialgate_records::{Digest, Error, Result, named_enum};
-use trialgate_trace::{Body, Event, Session};
+use trialgate_redact::{Redactor, excerpt};
+use trialgate_trace::{Activity, Body, Event, Session};
 
 use super::{Stored, damaged};
 
@@ -17,7 +19,9 @@ pub(super) const FILE: &str = "index.parquet";
 /// Small row groups are read through the same few pages of memory.
 const GROUP_ROWS: usize = 512;
 
-const COLUMNS: [(&str, Kind); 9] = [
+const EXCERPT_CHARS: usize = 200;
+
+const COLUMNS: [(&str, Kind); 10] = [
     ("id", Kind::Text),
     ("session", Kind::Text),
     ("segment", Kind::Text),
@@ -27,6 +31,7 @@ const COLUMNS: [(&str, Kind); 9] = [
     ("changed_at", Kind::Int),
     ("arrival", Kind::Text),
     ("traces", Kind::Text),
+    ("activity", Kind::Text),
 ];
 
 named_enum! {
@@ -58,6 +63,8 @@ pub struct Entry {
     pub(crate) segment: String,
     /// Its events' distinct [`Shape`]s, as JSON: few queries need them parsed.
     shapes: String,
+    /// Its [`Activity`], as JSON.
+    activity: String,
     /// Whether its texts were left out, so that its flags cannot be worked out again.
     pub(crate) is_bare: bool,
 }
@@ -95,6 +102,7 @@ impl Entry {
         let hash = |prompt| format!("prompt-{}", Digest::default().add_bytes(prompt).hex());
         Self {
             shapes: serde_json::to_string(&shapes).unwrap_or_default(),
+            activity: activity_of(stored),
             prompt_id: prompt.filter(|prompt| !prompt.is_empty()).map(hash),
             changed_at: if is_same { history.changed_at } else { now },
             arrival: stored.arrival,
@@ -105,9 +113,30 @@ impl Entry {
         }
     }
 
+    /// What it ran and what failed, with each text cut short. It is parsed at each call.
+    pub fn activity(&self) -> Activity {
+        serde_json::from_str(&self.activity).unwrap_or_default()
+    }
+
+    /// Whether it is also the entry of `stored`.
+    pub(crate) fn describes(&self, stored: &Stored) -> bool {
+        self.session == stored.trace.session && self.activity == activity_of(stored)
+    }
+
     pub(crate) fn shapes(&self) -> Vec<Shape<'_>> {
         serde_json::from_str(&self.shapes).unwrap_or_default()
     }
+}
+
+fn activity_of(Stored { trace, is_bare, .. }: &Stored) -> String {
+    static SECRETS: LazyLock<Redactor> = LazyLock::new(Redactor::default);
+    let mut activity = if *is_bare { Activity::default() } else { trace.activity() };
+    activity.visit_excerpts(|text| {
+        // Whatever the settings: a secret that is cut could not be recognised when it is shown.
+        let start = excerpt(text, 20 * EXCERPT_CHARS);
+        *text = excerpt(&SECRETS.redact(&start), EXCERPT_CHARS).into_owned();
+    });
+    serde_json::to_string(&activity).unwrap_or_default()
 }
 
 pub(super) fn read(folder: &Path) -> Result<Vec<Entry>> {
@@ -116,10 +145,20 @@ pub(super) fn read(folder: &Path) -> Result<Vec<Entry>> {
         return Ok(entries);
     }
     let mut take = |table: &mut Table| {
-        let [_, session, segment, shapes, prompt_id, is_bare, changed_at, arrival, traces] =
-            COLUMNS.map(|(name, _)| table.require(name));
+        let [
+            _,
+            session,
+            segment,
+            shapes,
+            prompt_id,
+            is_bare,
+            changed_at,
+            arrival,
+            traces,
+            activity,
+        ] = COLUMNS.map(|(name, _)| table.require(name));
         let (session, segment, shapes) = (session?, segment?, shapes?);
-        let (prompt_id, is_bare) = (prompt_id?, is_bare?);
+        let (prompt_id, is_bare, activity) = (prompt_id?, is_bare?, activity?);
         let (changed_at, arrival, traces) = (changed_at?, arrival?, traces?);
         let entry = |row| {
             Ok(Entry {
@@ -127,6 +166,7 @@ pub(super) fn read(folder: &Path) -> Result<Vec<Entry>> {
                     .map_err(|cause| damaged(&path, cause))?,
                 segment: segment.get(row).text().unwrap_or_default().into(),
                 shapes: shapes.get(row).text().unwrap_or_default().into(),
+                activity: activity.get(row).text().unwrap_or_default().into(),
                 prompt_id: prompt_id.get(row).text().map(Into::into),
                 is_bare: is_bare.get(row) == Cell::Bool(true),
                 changed_at: super::segments::integer(changed_at.get(row)).unwrap_or_default(),
@@ -158,6 +198,7 @@ pub(super) fn write(folder: &Path, entries: &[Entry]) -> Result<()> {
             Cell::Int(entry.changed_at),
             Cell::Text(entry.arrival.as_str()),
             Cell::Text(&entry.traces),
+            Cell::Text(&entry.activity),
         ]);
         if table.len() >= GROUP_ROWS {
             writer.write(&table)?;

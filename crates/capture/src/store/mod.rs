@@ -12,6 +12,9 @@ use std::cell::RefCell;
 use std::fs::File;
 use std::path::PathBuf;
 
+use foldhash::HashMap;
+use rayon::prelude::*;
+use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 use trialgate_datasets::{FORMAT, Store, read_manifest, write_manifest};
 use trialgate_records::{Error, Reason, Result};
@@ -67,6 +70,16 @@ impl SessionStore {
         let Ok(lock) = File::open(self.lock_path()) else { return self.load(None) };
         lock.lock_shared().map_err(|cause| Error::unreadable(&self.lock_path(), cause))?;
         self.load(Some(lock))
+    }
+
+    /// The sessions as the last finished ingest left them, without waiting for one that is running.
+    /// Their events may be gone by the time that they are asked for.
+    ///
+    /// # Errors
+    ///
+    /// As for [`read`](Self::read).
+    pub fn read_without_waiting(&self) -> Result<Sessions> {
+        self.load(None)
     }
 
     pub(crate) fn load(&self, lock: Option<File>) -> Result<Sessions> {
@@ -132,6 +145,33 @@ impl Sessions {
     pub fn abandon(mut self) {
         drop(self.lock.take());
         std::mem::forget(self);
+    }
+
+    /// Every session: subagents, trials and empty ones too.
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    /// For each of `entries`, which of `patterns` match a tool call's arguments, as JSON.
+    ///
+    /// # Errors
+    ///
+    /// If a segment is missing or damaged.
+    pub fn search_inputs(&self, entries: &[&Entry], patterns: &[Regex]) -> Result<Vec<Vec<bool>>> {
+        let mut wanted = HashMap::<&str, HashMap<&str, Vec<bool>>>::default();
+        for Entry { segment, session, .. } in entries {
+            wanted.entry(segment).or_default().insert(&session.id, vec![false; patterns.len()]);
+        }
+        let folder = &self.store.folder;
+        wanted.par_iter_mut().try_for_each(|(segment, sessions)| {
+            segments::each_row(folder, segment, ["session_id", "input"], |[id, input]| {
+                let found = (!input.is_empty()).then(|| sessions.get_mut(id)).flatten();
+                for (is_found, pattern) in found.into_iter().flatten().zip(patterns) {
+                    *is_found = *is_found || pattern.is_match(input.as_bytes());
+                }
+            })
+        })?;
+        Ok(entries.iter().map(|it| wanted[&*it.segment][&*it.session.id].clone()).collect())
     }
 
     /// The session that `reference` names: by its id, the start of its id, or `latest`.

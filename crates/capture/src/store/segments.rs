@@ -12,7 +12,7 @@ use super::Arrival;
 
 pub(super) const FOLDER: &str = "events";
 
-const COLUMNS: [(&str, Kind); 8] = [
+const COLUMNS: [(&str, Kind); 9] = [
     ("session_id", Kind::Text),
     ("id", Kind::Text),
     ("kind", Kind::Text),
@@ -21,6 +21,7 @@ const COLUMNS: [(&str, Kind); 8] = [
     ("stored_at", Kind::Int),
     ("event", Kind::Text),
     ("text", Kind::Text),
+    ("input", Kind::Text),
 ];
 
 /// Row groups of this size are encoded within the processor's cache.
@@ -35,12 +36,16 @@ pub(crate) struct Row {
     pub stored_at: i64,
     json: String,
     text: String,
+    input: String,
 }
 
 impl Row {
     pub fn event(&self) -> serde_json::Result<Event> {
         let mut event = serde_json::from_str(&self.json)?;
         text_of(&mut event).into_iter().for_each(|text| text.clone_from(&self.text));
+        if let Some(input) = input_of(&mut event) {
+            *input = serde_json::from_str(&self.input)?;
+        }
         Ok(event)
     }
 }
@@ -52,6 +57,11 @@ fn text_of(event: &mut Event) -> Option<&mut String> {
         Body::ToolEnd(end) => Some(&mut end.output),
         _ => None,
     }
+}
+
+/// A tool's arguments have their own column, so that they can be searched without the rest.
+fn input_of(event: &mut Event) -> Option<&mut serde_json::Value> {
+    if let Body::ToolStart(call) = &mut event.body { Some(&mut call.input) } else { None }
 }
 
 /// A trace, with the file that each of its events came from.
@@ -108,7 +118,8 @@ fn create(folder: &Path) -> Result<(String, Writer)> {
     Writer::create(&path(folder, &name), schema).map(|writer| (name, writer))
 }
 
-/// Writes a new segment, and returns its name. The events are left without their texts.
+/// Writes a new segment, and returns its name. The events are left without their texts and
+/// arguments.
 pub(super) fn write<'a>(
     folder: &Path,
     all: impl Iterator<Item = &'a mut Stored>,
@@ -125,9 +136,10 @@ pub(super) fn write<'a>(
                 bytes = 0;
             }
             let text = text_of(event).map(std::mem::take);
+            let input = input_of(event).map(|input| input.take().to_string());
             let mut json = Vec::with_capacity(1000);
             serde_json::to_writer(&mut json, event).map_err(Error::input)?;
-            bytes += json.len() + text.as_ref().map_or(0, String::len);
+            bytes += json.len() + text.iter().chain(&input).map(String::len).sum::<usize>();
             table.push([
                 Cell::Text(&trace.session.id),
                 Cell::Text(&event.id),
@@ -137,6 +149,7 @@ pub(super) fn write<'a>(
                 Cell::Int(history.stored_at.get(&event.id).copied().unwrap_or(now)),
                 Cell::Text(str::from_utf8(&json).map_err(Error::input)?),
                 text.as_deref().into(),
+                input.as_deref().into(),
             ]);
         }
     }
@@ -168,14 +181,15 @@ pub(super) fn read(folder: &Path, segment: &str) -> Result<Rows> {
     let mut rows = Rows::default();
     each_batch(folder, segment, Wanted::ALL, |table| {
         let (sessions, sources) = (table.require("session_id")?, table.require("source")?);
-        let columns = [sessions, table.require("event")?, table.require("text")?];
+        let columns =
+            [sessions, table.require("event")?, table.require("text")?, table.require("input")?];
         let times = table.require("stored_at")?;
         for row in 0..table.len() {
-            let [session, json, text] =
+            let [session, json, text, input] =
                 columns.map(|it| it.get(row).text().unwrap_or_default().into());
             let [source, stored_at] =
                 [sources, times].map(|it| integer(it.get(row)).unwrap_or_default());
-            rows.entry(session).or_default().push(Row { source, stored_at, json, text });
+            rows.entry(session).or_default().push(Row { source, stored_at, json, text, input });
         }
         Ok(())
     })?;
@@ -188,21 +202,27 @@ pub(super) fn each_id(
     segment: &str,
     mut visit: impl FnMut(&str, &str, &str),
 ) -> Result<()> {
-    const NAMES: [&str; 3] = ["session_id", "id", "kind"];
-    each_batch(
-        folder,
-        segment,
-        Wanted { header: &[], load: &|key| NAMES.contains(&key) },
-        |table| {
-            let [sessions, ids, kinds] = NAMES.map(|name| table.require(name));
-            let columns = [sessions?, ids?, kinds?];
-            for row in 0..table.len() {
-                let [session, id, kind] = columns.map(|it| it.get(row).text().unwrap_or_default());
-                visit(&session, &id, &kind);
-            }
-            Ok(())
-        },
-    )
+    each_row(folder, segment, ["session_id", "id", "kind"], |[session, id, kind]| {
+        visit(session, id, kind)
+    })
+}
+
+/// Shows `visit` some of each event's text columns, and reads no others.
+pub(super) fn each_row<const N: usize>(
+    folder: &Path,
+    segment: &str,
+    names: [&str; N],
+    mut visit: impl FnMut([&str; N]),
+) -> Result<()> {
+    let wanted = Wanted { header: &[], load: &|key| names.contains(&key) };
+    each_batch(folder, segment, wanted, |table| {
+        let columns = names.iter().map(|name| table.require(name)).collect::<Result<Vec<_>>>()?;
+        for row in 0..table.len() {
+            let texts: [_; N] = std::array::from_fn(|at| columns[at].get(row).text());
+            visit(texts.each_ref().map(|text| text.as_deref().unwrap_or_default()));
+        }
+        Ok(())
+    })
 }
 
 fn each_batch(

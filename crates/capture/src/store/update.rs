@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 use trialgate_records::{Error, Result};
 use trialgate_trace::{Body, Trace};
 
@@ -153,7 +154,7 @@ impl Update {
             return Ok(());
         }
         let (folder, now) = (&self.sessions.store.folder, self.now);
-        let mut entries: Vec<_> = self.waiting.values().map(|it| Entry::new(it, now)).collect();
+        let mut entries: Vec<_> = self.waiting.par_iter().map(|it| Entry::new(it.1, now)).collect();
         let segment = segments::write(folder, self.waiting.values_mut(), now)?;
         spans::write(folder, &segment, self.waiting.values())?;
         entries.iter_mut().for_each(|entry| entry.segment.clone_from(&segment));

@@ -28,7 +28,7 @@ impl ListView {
 }
 
 /// As much of an id as `show` is likely to need. Codex's ids start with the time.
-pub(super) fn short_id(id: &str) -> String {
+pub fn short_id(id: &str) -> String {
     let short = |part: &str| {
         let hash = part.bytes().rev().take_while(|it| it.is_ascii_hexdigit() || *it == b'-');
         let start = part.len() - hash.count().min(36);

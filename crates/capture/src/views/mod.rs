@@ -10,7 +10,7 @@ use serde_json::json;
 use trialgate_trace::{Session, Usage};
 
 pub use changes::{IngestView, PurgeView};
-pub use list::{ExportView, ListView};
+pub use list::{ExportView, ListView, short_id};
 pub use session::SessionView;
 
 /// A session in JSON: its flags are names, with the evidence beside them, and its tokens and cost
@@ -45,7 +45,8 @@ pub(crate) fn flag_names(session: &Session) -> Vec<&str> {
     flags.into_iter().map(|(_, name)| name).collect()
 }
 
-fn local_time(epoch_ms: i64, format: &str) -> String {
+/// A time in the local zone, in `strftime`'s format; empty if it is unknown.
+pub fn local_time(epoch_ms: i64, format: &str) -> String {
     let time = DateTime::from_timestamp_millis(epoch_ms).filter(|_| epoch_ms > 0);
     time.map(|time| time.with_timezone(&Local).format(format).to_string()).unwrap_or_default()
 }
@@ -68,7 +69,7 @@ fn tokens(count: u64) -> String {
 }
 
 /// The first line of `text`, in at most `limit` characters.
-fn line(text: &str, limit: usize) -> String {
+pub fn line(text: &str, limit: usize) -> String {
     let first = text.trim().lines().next().unwrap_or_default().replace('\t', " ");
     trialgate_records::shorten(&first, limit).into()
 }

@@ -2,6 +2,7 @@
 
 use crate::pattern::found;
 
+/// Whether a path names a test, or a file in a folder of tests.
 pub fn is_test(path: &str) -> bool {
     found!(
         r"(^|/)(tests?|__tests__|specs?|e2e)(/|$)|(^|/)test_[^/]*$|[._-](test|spec)s?\.\w+$|[a-z]Tests?\.\w+$|(^|/)tests?\.\w+$",

@@ -4,7 +4,7 @@ mod calls;
 mod completion;
 mod derails;
 mod destructive;
-mod files;
+pub(crate) mod files;
 mod model;
 mod tamper;
 

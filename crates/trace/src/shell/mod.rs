@@ -8,6 +8,41 @@ pub use summary::test_summary;
 
 use crate::pattern::found;
 
+/// Task runners and build tools.
+const RUNNERS: [&str; 31] = [
+    "cargo",
+    "go",
+    "npm",
+    "pnpm",
+    "yarn",
+    "bun",
+    "deno",
+    "make",
+    "just",
+    "mise",
+    "task",
+    "mvn",
+    "mvnw",
+    "gradle",
+    "gradlew",
+    "dotnet",
+    "swift",
+    "mix",
+    "rake",
+    "rails",
+    "bazel",
+    "turbo",
+    "nx",
+    "zig",
+    "flutter",
+    "dart",
+    "composer",
+    "playwright",
+    "vite",
+    "next",
+    "docker",
+];
+
 /// One simple command of a shell line, without wrappers such as `sudo` or `uv run`.
 #[derive(Clone, Debug, Default)]
 pub struct Stage {
@@ -16,6 +51,10 @@ pub struct Stage {
     /// Where its output goes, and whether it is appended.
     pub writes: Vec<(String, bool)>,
     pub heredoc: String,
+    /// The keywords, assignments and wrappers before the program.
+    pub wrappers: Vec<String>,
+    /// Whether its output goes into a pipe, which hides its exit code.
+    pub is_piped: bool,
 }
 
 /// The stages of `line`, in order.
@@ -27,13 +66,18 @@ pub fn stages(line: &str) -> Vec<Stage> {
 
 fn add_stages(line: &str, depth: u8, all: &mut Vec<Stage>) {
     for mut stage in split::split(line) {
-        stage.words.drain(..wrappers(&stage.words));
+        stage.wrappers = stage.words.drain(..wrappers(&stage.words)).collect();
         let is_shell = matches!(stage.program(), "bash" | "sh" | "zsh" | "dash");
         match stage.args() {
             [flag, script, ..]
                 if is_shell && depth < 3 && flag.starts_with('-') && flag.ends_with('c') =>
             {
+                let first = all.len();
                 add_stages(script, depth + 1, all);
+                for inner in &mut all[first..] {
+                    inner.wrappers.splice(..0, stage.wrappers.iter().take(16).cloned());
+                    inner.is_piped |= stage.is_piped;
+                }
             }
             _ if stage.words.is_empty() && stage.writes.is_empty() => {}
             _ => all.push(stage),
@@ -148,41 +192,19 @@ impl Stage {
         }
     }
 
+    /// The program with the task that it is given, such as `cargo test` or `npm run lint`.
+    pub fn name(&self) -> String {
+        let is_word = |it: &&str| found!(r"^[a-z][\w:-]{0,29}$", it);
+        let has_verbs = matches!(self.program(), "gh" | "pip" | "pip3" | "uv" | "kubectl" | "ruff");
+        let is_runner = has_verbs || RUNNERS.contains(&self.program());
+        let mut tasks = self.operands().take(if is_runner { 2 } else { 0 }).take_while(is_word);
+        let first = self.git_verb().or(tasks.next());
+        let second = tasks.next().filter(|_| first == Some("run") || self.program() == "gh");
+        [Some(self.program()), first, second].into_iter().flatten().collect::<Vec<_>>().join(" ")
+    }
+
     /// The first few things asked of a task runner or build tool.
     fn tasks(&self) -> impl Iterator<Item = &str> {
-        const RUNNERS: [&str; 31] = [
-            "cargo",
-            "go",
-            "npm",
-            "pnpm",
-            "yarn",
-            "bun",
-            "deno",
-            "make",
-            "just",
-            "mise",
-            "task",
-            "mvn",
-            "mvnw",
-            "gradle",
-            "gradlew",
-            "dotnet",
-            "swift",
-            "mix",
-            "rake",
-            "rails",
-            "bazel",
-            "turbo",
-            "nx",
-            "zig",
-            "flutter",
-            "dart",
-            "composer",
-            "playwright",
-            "vite",
-            "next",
-            "docker",
-        ];
         let is_runner = RUNNERS.contains(&self.program());
         let stops =
             ["add", "install", "i", "remove", "uninstall", "get", "new", "fmt", "list", "view"];

@@ -23,7 +23,11 @@ pub fn split(line: &str) -> Vec<Stage> {
                 length = 1 + usize::from(rest[1..].starts_with(['>', '&', '|']));
                 redirect = Some(&rest[..length]);
             }
-            ';' | '&' | '|' | '\n' | '(' | ')' => stages.push(std::mem::take(&mut stage)),
+            '|' => {
+                length = 1 + usize::from(rest.starts_with("||"));
+                stages.push(Stage { is_piped: length == 1, ..std::mem::take(&mut stage) });
+            }
+            ';' | '&' | '\n' | '(' | ')' => stages.push(std::mem::take(&mut stage)),
             _ => {
                 length = word_length(rest);
                 let word = &rest[..length];

@@ -1,8 +1,10 @@
 //! Reading and flagging, through the crate's public interface.
 
+mod activity;
 mod flags;
 mod formats;
 mod real;
+mod replay;
 mod script;
 mod stats;
 mod tamper;
