@@ -96,7 +96,7 @@ pub struct PurgeArgs {
     wait_ms: u64,
 }
 
-fn since(text: &str) -> Result<i64, &'static str> {
+pub fn since(text: &str) -> Result<i64, &'static str> {
     let since = if text == "all" { Some(0) } else { moment(text) };
     since.ok_or("write a date such as 2026-03-31, a while such as 7d, or `all`")
 }

@@ -7,6 +7,7 @@ mod dataset;
 mod editors;
 mod exp;
 mod help;
+mod improve;
 mod judge;
 mod mcp;
 mod reports;
@@ -60,6 +61,8 @@ enum Command {
     Capture(capture::Command),
     #[command(flatten)]
     Mcp(mcp::Command),
+    /// Rank what goes wrong in sessions, add the line that fixes it, and judge the change
+    Improve(improve::Args),
     /// Print a script that completes commands and flags in a shell
     Completions(editors::CompletionsArgs),
     /// Print the JSON Schema of spec files, for an editor to check them by
@@ -82,6 +85,7 @@ fn main() -> ExitCode {
                 Command::Score(command) => command.run(&context),
                 Command::Capture(command) => command.run(&context),
                 Command::Mcp(command) => command.run(),
+                Command::Improve(args) => improve::run(args, &context),
                 Command::Stats(args) => stats::run(args, &context),
                 Command::Completions(args) => editors::completions(args, Cli::command(), &context),
                 Command::Schema => editors::schema(&context),

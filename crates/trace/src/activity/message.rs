@@ -53,6 +53,6 @@ pub fn masked(line: &str) -> Vec<u8> {
     let mask = |groups: &regex::bytes::Captures| {
         groups.name("code").map_or(b"_".to_vec(), |code| code.as_bytes().to_vec())
     };
-    let line = varying.replace_all(line[..line.floor_char_boundary(1000)].as_bytes(), mask);
+    let line = varying.replace_all(&line.as_bytes()[..line.len().min(1000)], mask);
     pattern!(r"\s+").replace_all(&line, b" ").into_owned()
 }

@@ -1,0 +1,160 @@
+//! `trialgate improve`, `improve fix` and `improve check`.
+
+mod fresh;
+mod scope;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::RangedU64ValueParser;
+use trialgate::capture::{RepoScope, moment};
+use trialgate::improve::check::Verdict;
+use trialgate::improve::views::{CheckView, FixView, IssuesView, MoveView};
+use trialgate::improve::{Checked, Fix, Issue, Study};
+use trialgate::{Error, Reason, Result};
+
+use crate::context::{Context, Exit};
+use fresh::Ingest;
+use scope::ScopeArgs;
+
+const SESSIONS_WINDOW: &str = "14d";
+const CHANGES_WINDOW: &str = "30d";
+const LIMIT: usize = 5;
+const CHANGES_BELOW_ISSUES: usize = 3;
+
+const CHECK_HELP: &str = "\
+A session belongs to the newest commit of an instruction file that its starting commit contains.
+The exit code is 1 if a change that was judged is Regressed.
+
+Limits:
+  The comparison is observational: harder tasks or a new model look like a regression.
+  Flags are heuristics, and some are wrong.
+  \"No clear change\" is not evidence of no effect.";
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    scope: ScopeArgs,
+    /// At most this many issues [default: 5]
+    #[arg(short = 'n', long, value_name = "N", value_parser = at_least_one())]
+    limit: Option<usize>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Append an issue's line to the instruction file; nothing is committed
+    Fix {
+        /// Its number in the list, or its id
+        issue: String,
+        /// The file [default: the CLAUDE.md or AGENTS.md that the issue's agent reads]
+        #[arg(long, value_name = "FILE")]
+        target: Option<PathBuf>,
+        /// Show the change, and write nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Judge committed changes to the instructions by the sessions before and after each
+    #[command(after_help = CHECK_HELP)]
+    Check(CheckArgs),
+}
+
+#[derive(clap::Args)]
+struct CheckArgs {
+    /// At most this many changes, newest first [default: 5]
+    #[arg(short = 'n', long, value_name = "N", value_parser = at_least_one())]
+    limit: Option<usize>,
+    /// List every session that is still flagged
+    #[arg(long)]
+    sessions: bool,
+    /// Keep looking, and print a line when a verdict or its counts move
+    #[arg(long, conflicts_with = "sessions")]
+    watch: bool,
+    /// The time between looks
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds, requires = "watch")]
+    interval: Duration,
+}
+
+fn at_least_one() -> RangedU64ValueParser<usize> {
+    (1..).into()
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|it| (0.05..=86_400.0).contains(it));
+    seconds.map(Duration::from_secs_f64).ok_or("give from 0.05 to 86400 seconds")
+}
+
+pub fn run(Args { command, scope, limit }: Args, context: &Context) -> Result<Exit> {
+    match command {
+        None => list(&scope, limit.unwrap_or(LIMIT), context),
+        Some(Command::Fix { issue, target, dry_run }) => {
+            let wanted = scope.scope(SESSIONS_WINDOW)?;
+            let (home, ingest) = (home(&wanted.repo), Ingest::start(scope.fresh));
+            let mut study = Study::begin(wanted, 0)?;
+            let ranked =
+                ingest.answer(context, |sessions| study.issues(sessions, home.as_ref()))?;
+            let root = home.as_ref().and_then(RepoScope::root);
+            let fix =
+                Fix::apply(Issue::find(ranked.issues, &issue)?, target.as_deref(), root, dry_run)?;
+            context.show(&FixView::new(fix, &scope.hints()))
+        }
+        Some(Command::Check(args)) => {
+            let limit = args.limit.or(limit).unwrap_or(LIMIT);
+            if args.watch {
+                return watch(&scope, limit, args.interval, context);
+            }
+            let checked = check(&scope, limit, scope.fresh, context)?;
+            let regressed = checked.changes.iter().any(|it| it.verdict == Verdict::Regressed);
+            context.show(&CheckView { checked, all_sessions: args.sessions })?;
+            Ok(if regressed { Exit::No } else { Exit::Done })
+        }
+    }
+}
+
+/// The repository that a line is for: the scope's, else the one around the current folder.
+fn home(repo: &RepoScope) -> Option<RepoScope> {
+    repo.root().map(|_| repo.clone()).or_else(|| RepoScope::new(None).ok())
+}
+
+fn list(scope: &ScopeArgs, limit: usize, context: &Context) -> Result<Exit> {
+    let wanted = scope.scope(SESSIONS_WINDOW)?;
+    let (home, ingest) = (home(&wanted.repo), Ingest::start(scope.fresh));
+    let mut study = Study::begin(wanted, CHANGES_BELOW_ISSUES)?;
+    let since = moment(CHANGES_WINDOW).unwrap_or_default();
+    let (ranked, checked) = ingest.answer(context, |sessions| {
+        Ok((study.issues(sessions, home.as_ref())?, study.check(sessions, since)?))
+    })?;
+    context.show(&IssuesView::new(ranked, limit, checked.changes, &scope.hints()))
+}
+
+fn check(scope: &ScopeArgs, limit: usize, fresh: bool, context: &Context) -> Result<Checked> {
+    let wanted = scope.scope(CHANGES_WINDOW)?;
+    let (since, ingest) = (wanted.since, Ingest::start(fresh));
+    let mut study = Study::begin(wanted, limit)?;
+    ingest.answer(context, |sessions| study.check(sessions, since))
+}
+
+/// Runs until it is interrupted.
+fn watch(scope: &ScopeArgs, limit: usize, interval: Duration, context: &Context) -> Result<Exit> {
+    let runtime = tokio::runtime::Runtime::new().map_err(|cause| Error::new(Reason::Io, cause))?;
+    let mut interrupted = runtime.spawn(tokio::signal::ctrl_c());
+    let mut printed = HashMap::new();
+    context.note("Watching the changes to the instructions. Ctrl-C stops.");
+    loop {
+        for change in check(scope, limit, true, context)?.changes.iter().rev() {
+            let counts = [&change.before, &change.after].map(|it| (it.sessions, it.flagged));
+            let state = (change.verdict, change.provisional, counts);
+            if printed.insert(change.commit.commit.clone(), state) != Some(state) {
+                context.show(&MoveView { change })?;
+            }
+        }
+        if runtime
+            .block_on(async { tokio::time::timeout(interval, &mut interrupted).await })
+            .is_ok()
+        {
+            return Ok(Exit::Interrupted);
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! The commits that changed the instruction files, and which of them each other commit contains.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use foldhash::{HashMap, HashSet};
+use serde::Serialize;
+use trialgate_exec::Git;
+use trialgate_records::Result;
+use trialgate_trace::Session;
+
+use crate::shown;
+
+const INSTRUCTION_FILES: [&str; 7] = [
+    "--",
+    ":(glob)**/AGENTS.md",
+    ":(glob)**/CLAUDE.md",
+    ":(glob)**/GEMINI.md",
+    ":(glob)**/SKILL.md",
+    ":(glob)**/.claude/rules/**",
+    ":(glob)**/.cursor/rules/**",
+];
+
+/// A commit that changed the instruction files.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Commit {
+    /// Its id.
+    pub commit: String,
+    /// The last such commit before it.
+    pub previous: Option<String>,
+    /// Its repository.
+    pub repo: PathBuf,
+    /// When it was made, in epoch milliseconds.
+    pub at: i64,
+    /// Its message's first line.
+    pub subject: String,
+    /// The instruction files that it changed.
+    pub files: Vec<FileStat>,
+    /// The lines that it put in them, but for blank and moved ones.
+    pub added_lines: Vec<String>,
+}
+
+/// How much of one file changed.
+#[derive(Clone, Debug, Serialize)]
+pub struct FileStat {
+    /// The file.
+    pub path: String,
+    /// Lines put in.
+    pub added: usize,
+    /// Lines taken out.
+    pub removed: usize,
+}
+
+/// A state of the instruction files, by its commit's time and place in the history. The default is
+/// the state before any that was asked for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Version(Option<(i64, usize)>);
+
+/// One repository's history. It takes a few git processes, however many sessions there are.
+#[derive(Debug)]
+pub(crate) struct History {
+    git: Git,
+    /// The newest on the branch that is checked out, newest first.
+    pub changes: Vec<Commit>,
+    versions: HashMap<String, Version>,
+}
+
+/// A line of `git rev-list --timestamp --parents`.
+fn parse(line: &str) -> Option<(i64, &str, impl Iterator<Item = &str>)> {
+    let mut words = line.split(' ');
+    Some((words.next()?.parse().ok()?, words.next()?, words))
+}
+
+impl History {
+    /// The history of the checkout at `root`, with its newest `count` changes.
+    pub fn read(root: &Path, count: usize) -> Result<Self> {
+        // A session's commit may be of another repository, and must not be fetched.
+        let git = Git::new(root).env("GIT_NO_LAZY_FETCH", "1");
+        let mut history = Self { git, changes: Vec::new(), versions: HashMap::default() };
+        let most = format!("--max-count={}", count.min(i32::MAX as usize));
+        // With paths, a commit's parents are the nearest that changed those paths.
+        let listed = history.list("HEAD\n", &[&[&*most], &INSTRUCTION_FILES[..]].concat())?;
+        let commit = |(time, id, mut parents): (i64, &str, _)| Commit {
+            commit: id.into(),
+            previous: Iterator::next(&mut parents).map(str::to_owned),
+            repo: root.into(),
+            at: time.saturating_mul(1000),
+            ..Commit::default()
+        };
+        let mut changes: Vec<_> = listed.lines().filter_map(parse).map(commit).collect();
+        if !changes.is_empty() {
+            history.describe(&mut changes)?;
+            let marked = changes.iter().flat_map(|it| it.previous.iter().chain([&it.commit]));
+            history.add_commits("HEAD\n", &marked.map(String::as_str).collect())?;
+        }
+        Ok(Self { changes, ..history })
+    }
+
+    /// Also takes in the commits that `sessions` began at on other branches, or on deleted ones.
+    pub fn include<'a>(&mut self, sessions: impl Iterator<Item = &'a Session>) -> Result<()> {
+        let is_id = |head: &&str| head.len() >= 40 && head.bytes().all(|it| it.is_ascii_hexdigit());
+        let is_new = |head: &&str| !self.versions.contains_key(*head);
+        let heads: BTreeSet<_> = sessions.filter_map(head).filter(is_new).filter(is_id).collect();
+        if heads.is_empty() || self.changes.is_empty() {
+            return Ok(());
+        }
+        let tips: String = heads.into_iter().chain(["^HEAD"]).flat_map(|it| [it, "\n"]).collect();
+        let listed = self.list(&tips, &INSTRUCTION_FILES)?;
+        self.add_commits(&tips, &listed.lines().filter_map(parse).map(|it| it.1).collect())
+    }
+
+    /// The version that `session` ran on; `None` if its commit is unknown here.
+    pub fn version_of(&self, session: &Session) -> Option<Version> {
+        self.versions.get(head(session)?).copied()
+    }
+
+    /// The versions before and after `change`.
+    pub fn sides(&self, change: &Commit) -> [Version; 2] {
+        [change.previous.as_ref(), Some(&change.commit)]
+            .map(|commit| commit.and_then(|it| self.versions.get(it).copied()).unwrap_or_default())
+    }
+
+    fn list(&self, tips: &str, options: &[&str]) -> Result<String> {
+        let start = ["rev-list", "--timestamp", "--parents", "--ignore-missing", "--stdin"];
+        let listed = self.git.feed(start.iter().chain(options), tips.as_bytes())?;
+        Ok(String::from_utf8_lossy(&listed).into())
+    }
+
+    /// Gives each commit the newest of the `marked` ones that it contains.
+    fn add_commits(&mut self, tips: &str, marked: &HashSet<&str>) -> Result<()> {
+        let listed = self.list(tips, &["--topo-order"])?;
+        for (time, id, parents) in listed.lines().rev().filter_map(parse) {
+            let own = marked.contains(id).then_some(Version(Some((time, self.versions.len()))));
+            let inherited = parents.filter_map(|parent| self.versions.get(parent).copied()).max();
+            self.versions.insert(id.into(), own.or(inherited).unwrap_or_default());
+        }
+        Ok(())
+    }
+
+    fn describe(&self, changes: &mut [Commit]) -> Result<()> {
+        let options =
+            "diff-tree --stdin --always --root --diff-merges=first-parent -p -U0 --format=%x00%s";
+        let ids: String = changes.iter().flat_map(|it| [&it.commit, "\n"]).collect();
+        let patches = self.git.feed(options.split(' ').chain(INSTRUCTION_FILES), ids.as_bytes())?;
+        let patches = format!("\n{}", String::from_utf8_lossy(&patches));
+        for (change, text) in changes.iter_mut().zip(patches.split("\n\0").skip(1)) {
+            change.subject = shown(text.lines().next().unwrap_or_default());
+            let (mut added, mut removed) = (Vec::new(), HashSet::default());
+            for file in text.split("\ndiff --git ").skip(1) {
+                let name = file.lines().next().and_then(|names| names.rsplit(" b/").next());
+                let hunks = file.lines().skip_while(|line| !line.starts_with("@@"));
+                let marked = |mark| hunks.clone().filter_map(move |line| line.strip_prefix(mark));
+                change.files.push(FileStat {
+                    path: name.unwrap_or_default().into(),
+                    added: marked('+').count(),
+                    removed: marked('-').count(),
+                });
+                added.extend(marked('+').map(str::trim));
+                removed.extend(marked('-').map(str::trim));
+            }
+            added.retain(|line| !line.is_empty() && removed.insert(line));
+            change.added_lines = added.into_iter().map(crate::redacted).collect();
+        }
+        Ok(())
+    }
+}
+
+fn head(session: &Session) -> Option<&str> {
+    session.repo.as_ref()?.head.as_deref()
+}
