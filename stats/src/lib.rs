@@ -84,7 +84,7 @@ pub use pass_k::{PassK, pass_k};
 pub use permutation::{Centre, permutation_test};
 pub use power::{Flips, mcnemar_cases, mcnemar_power, paired_t_cases, paired_t_power};
 pub use ppi::{Judged, Ppi, ppi_difference, ppi_difference_unpaired, ppi_mean, ppi_mean_classical};
-pub use proportion::{clopper_pearson, pass_rate, wilson};
+pub use proportion::{clopper_pearson, newcombe, pass_rate, wilson};
 pub use rate_difference::{rate_difference, tango};
 pub use sensitivity::{Sensitivity, mean_sensitivity, rate_sensitivity};
 pub use sequential::{Bounds, Goal, Look, Stopping};

@@ -34,6 +34,29 @@ pub fn wilson(passes: u64, cases: u64, level: Level) -> Result<Estimate, Error> 
     Ok(score_interval(estimate, z_critical(level).powi(2) / cases as f64))
 }
 
+/// Estimates B − A for the pass rates of two independent groups of trials, each given as
+/// `[passes, trials]`, with Newcombe's hybrid score interval and Fisher's exact p-value.
+///
+/// For runs on the same cases, use [`rate_difference`](crate::rate_difference()).
+///
+/// Newcombe (1998), Statistics in Medicine 17(8), 873-890, method 10.
+///
+/// # Errors
+///
+/// If a group has no trial, or more passes than trials.
+pub fn newcombe(a: [u64; 2], b: [u64; 2], level: Level) -> Result<Estimate, Error> {
+    let reach = |[passes, trials]: [u64; 2]| {
+        let Estimate { value, interval, .. } = wilson(passes, trials, level)?;
+        let Interval { low, high } = interval.unwrap_or(Interval { low: value, high: value });
+        Ok::<_, Error>((value - low, high - value))
+    };
+    let ((a_below, a_above), (b_below, b_above)) = (reach(a)?, reach(b)?);
+    let Estimate { value, p_value, units, .. } =
+        crate::fisher([a, b].map(|[passes, trials]| [passes, trials - passes]));
+    let estimate = Estimate { p_value, ..Estimate::bare("newcombe", value, units) };
+    Ok(estimate.between(value - b_below.hypot(a_above), value + b_above.hypot(a_below)))
+}
+
 /// Adds the rates r for which (value − r)² ≤ `slack` · r(1 − r). Wilson's slack is z²/n.
 pub(crate) fn score_interval(estimate: Estimate, slack: f64) -> Estimate {
     let rate = estimate.value;

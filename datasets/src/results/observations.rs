@@ -121,6 +121,16 @@ impl Observations {
         self.facts[case].cluster.map(|cluster| self.clusters.get(cluster as usize))
     }
 
+    /// Makes a trial that passed count as a fail, with every score at 0.
+    pub fn disqualify(&mut self, trial: usize) {
+        self.outcomes[trial] = Outcome::Fail;
+        let is_verdict = |name: &str| {
+            [column::PASS, column::SCORE].contains(&name) || column::is_of_a_grader(name)
+        };
+        let verdicts = self.metrics.iter_mut().filter(|(name, _)| is_verdict(name));
+        verdicts.filter_map(|(_, series)| series.0.get_mut(trial)).for_each(|value| *value = 0.0);
+    }
+
     /// Drops the trials and keeps the cases, so that a long run can be read in flat memory.
     pub fn clear_trials(&mut self) {
         self.case.clear();

@@ -1,5 +1,7 @@
 //! Checks that a change did not break what already worked.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 use trialgate_records::{CaseKind, Error, Result, named_enum, quoted};
 use trialgate_stats::{Estimate, breakage, holm};
@@ -25,7 +27,7 @@ named_enum! {
 /// A set of cases that B must not break.
 #[derive(Clone, Debug, Serialize)]
 pub struct Guard {
-    /// `guard`, `control` or `all`.
+    /// `guard`, `control`, `all` or a group.
     pub name: String,
     /// The share of what A solves that B loses, net of what a rerun of A would lose.
     pub breakage: Estimate,
@@ -39,6 +41,13 @@ pub struct Guard {
     pub lost: Vec<String>,
 }
 
+#[derive(Clone, Copy)]
+enum Set {
+    Kind(CaseKind),
+    All,
+    Group(u32),
+}
+
 pub(super) fn check(
     pairing: &Pairing<'_>,
     main: &Metric,
@@ -48,7 +57,10 @@ pub(super) fn check(
     let cases = 0..pairing.observations()[0].ids.len();
     let is_present = |kind: &CaseKind| cases.clone().any(|case| pairing.kind(case) == Some(*kind));
     let kinds = [CaseKind::Guard, CaseKind::Control].into_iter().filter(is_present);
-    let sets: Vec<_> = kinds.map(Some).chain(analysis.tau.map(|_| None)).collect();
+    let run = pairing.observations()[0];
+    let groups = (0..run.group_names.len() as u32).filter(|_| analysis.guard_groups);
+    let sets = kinds.map(Set::Kind).chain(analysis.tau.map(|_| Set::All));
+    let sets: Vec<_> = sets.chain(groups.map(Set::Group)).collect();
     if sets.is_empty() {
         return Ok(Vec::new());
     }
@@ -59,19 +71,27 @@ pub(super) fn check(
     let all = pairing.paired(&metric, reading);
     let tau = analysis.tau.unwrap_or(DEFAULT_TAU);
     let mut guards = Vec::new();
-    for kind in sets {
-        let paired = pairing.gather(
-            &metric,
-            all.iter().filter(|&(case, _)| kind.is_none() || pairing.kind(case) == kind),
-        );
+    let grouped = run.case.iter().zip(&run.group).filter(|_| analysis.guard_groups);
+    let group_of: HashMap<_, _> = grouped.map(|(&case, &group)| (case as usize, group)).collect();
+    for set in sets {
+        let holds = |case| match set {
+            Set::Kind(kind) => pairing.kind(case) == Some(kind),
+            Set::All => true,
+            Set::Group(group) => group_of.get(&case) == Some(&group),
+        };
+        let paired = pairing.gather(&metric, all.iter().filter(|&(case, _)| holds(case)));
         let [a, b] = paired.tallies();
         // What A never solves cannot be broken.
         if a.iter().any(|tally| tally.passes > 0) {
             let breakage = breakage(&a, &b).map_err(refused)?;
             let lost = pairing
                 .ids(paired.iter().filter(|(_, [a, b])| b.mean() < a.mean()).map(|(case, _)| case));
-            let (name, p_holm) =
-                (kind.map_or(Guard::ALL, CaseKind::as_str).into(), breakage.p_value.unwrap_or(1.0));
+            let name = match set {
+                Set::Kind(kind) => kind.as_str(),
+                Set::All => Guard::ALL,
+                Set::Group(group) => run.group_names.get(group as usize),
+            };
+            let (name, p_holm) = (name.into(), breakage.p_value.unwrap_or(1.0));
             guards.push(Guard { name, breakage, tau, p_holm, state: GuardState::Intact, lost });
         }
     }

@@ -53,6 +53,8 @@ pub struct Analysis {
     pub lower_is_better: bool,
     /// Guards every case, allowing this much breakage.
     pub tau: Option<f64>,
+    /// Guards each group of cases that the results have.
+    pub guard_groups: bool,
     /// The policy that turns a comparison into a decision.
     pub gate: Option<Gate>,
     /// Test whether these columns, and any flags, predict failure.
