@@ -2,6 +2,7 @@
 
 #![cfg(unix)]
 
+mod agents;
 mod capture;
 mod compare;
 mod files;
