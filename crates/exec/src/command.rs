@@ -61,9 +61,19 @@ impl Command {
     /// If it cannot be started, times out, or prints more than [`crate::MAX_OUTPUT_BYTES`].
     /// A non-zero exit is not an error here: see [`Finished::fault`].
     pub async fn run(&self, stdin: &[u8]) -> Result<Finished, Fault> {
+        let (finished, cut) = self.run_or_cut(stdin).await?;
+        cut.map_or(Ok(finished), Err)
+    }
+
+    /// As [`run`](Self::run), but a command that is cut short gives what it had printed, with why.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be started.
+    pub async fn run_or_cut(&self, stdin: &[u8]) -> Result<(Finished, Option<Fault>), Fault> {
         let mut tree = Tree::spawn(self.process()).map_err(|error| self.start_fault(&error))?;
         let (mut stdout, mut stderr) = (Vec::new(), HeadAndTail::default());
-        let status = {
+        let ended = async {
             let mut pumping = pin!(pipes::pump(tree.take_pipes(), stdin, &mut stdout, &mut stderr));
             let mut pumped = false;
             let exit = async {
@@ -79,14 +89,17 @@ impl Command {
             if !pumped {
                 timeout(LINGER, pumping).await.unwrap_or(Ok(()))?;
             }
-            status
+            Ok::<_, Fault>(status)
         };
-        Ok(Finished {
-            code: status.code(),
-            signal: platform::signal(status),
+        let ended = ended.await;
+        let status = ended.as_ref().ok().copied();
+        let finished = Finished {
+            code: status.and_then(|status| status.code()),
+            signal: status.and_then(platform::signal),
             stdout: pipes::lossy(stdout),
             stderr: stderr.into_text(),
-        })
+        };
+        Ok((finished, ended.err()))
     }
 
     /// Starts the command and leaves it running, to be talked to. Its `timeout` does not apply.

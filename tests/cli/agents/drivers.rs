@@ -75,6 +75,23 @@ fn an_agent_that_worked_and_then_failed_has_a_run() {
 }
 
 #[test]
+fn running_out_of_time_while_waiting_for_the_model_is_an_outage() {
+    let retry =
+        json!({ "type": "system", "subtype": "api_retry", "session_id": "s", "error_status": 429 });
+    let budget = Budget { wall: Some(Duration::from_secs(2)), ..Budget::default() };
+    let hanging = |records: &[Value]| run_with(&(printing(records) + "; sleep 600"), budget);
+    std::thread::scope(|scope| {
+        let recovered = scope.spawn(|| hanging(&[retry.clone(), turn("a", None)]).unwrap());
+        assert_eq!(
+            hanging(&[turn("a", None), retry.clone()]).unwrap_err().kind,
+            FaultKind::RateLimit
+        );
+        let recovered = recovered.join().unwrap();
+        assert!(recovered.ending == Ending::Exceeded(Limit::Wall) && recovered.cost_usd.is_some());
+    });
+}
+
+#[test]
 fn a_reply_that_speaks_of_an_outage_is_just_a_reply() {
     let done = run("echo 'Error: connection refused, not logged in'").unwrap();
     assert_eq!(done.ending, Ending::Finished);

@@ -73,7 +73,7 @@ fn work(kind: AgentKind, server: &Server, sandbox: &Sandbox, instructions: &str)
         assert!(last.contains(part), "the model never saw `{part}`:\n{}", done.stdout);
     }
     let seen = fs::read_to_string(sandbox.work().join("seen.txt")).expect(&done.stdout);
-    assert!(seen.contains("TRIALGATE_RUN_ID=trial-7"), "{seen}");
+    assert!(seen.contains("TRIALGATE_RUN_ID=trial-7") && !seen.contains(KEY), "{seen}");
     assert_eq!(fs::read_to_string(sandbox.root().join("log")).unwrap(), "probed\n");
     assert_eq!((&done.model, done.turns()), (&bundle.agent.model, 3));
     assert_eq!(done.usage.map(|it| (it.input_tokens, it.output_tokens)), Some((300, 30)));
@@ -108,7 +108,6 @@ fn codex_works_with_a_shell_instructions_and_an_mcp_server() {
     let done = work(AgentKind::Codex, &server, &sandbox, "AGENTS.md");
     // At $1.25 and $10 for a million tokens.
     assert!((done.cost_usd.unwrap() - 0.000675).abs() < 1e-9, "{:?}", done.cost_usd);
-    assert!(!fs::read_to_string(sandbox.work().join("seen.txt")).unwrap().contains(KEY));
 }
 
 #[test]

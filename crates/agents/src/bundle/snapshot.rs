@@ -9,7 +9,7 @@ use trialgate_datasets::Store;
 use trialgate_experiments::run::Document;
 use trialgate_records::{Error, Result, text_of};
 
-use super::source::Source;
+use super::source::{Source, is_configuration};
 use super::{Bundle, BundleFile, HOME, follow, is_under, normal};
 use crate::{Agent, AgentKind, McpServer};
 
@@ -106,6 +106,25 @@ impl Settings {
         Self { model: model.map(Into::into).or(self.model), ..self }
     }
 
+    /// Them with the agent of `other`, and taking the same sorts of file.
+    #[must_use]
+    pub fn like(self, other: &Bundle) -> Self {
+        let Agent { kind, command, model, flags, env, mcp_servers } = other.agent.clone();
+        let paths = || other.files.keys();
+        let extra = paths().filter(|it| !is_configuration(it) && self.folder().join(it).is_file());
+        Self {
+            agent: Some(kind.to_string()),
+            env: env.into_iter().map(|(name, value)| (name, value.into())).collect(),
+            files: extra.cloned().collect(),
+            user: paths().any(|path| path.starts_with(HOME)),
+            command,
+            model,
+            flags,
+            mcp_servers,
+            ..self
+        }
+    }
+
     /// The bundle of the project as it is now.
     ///
     /// # Errors
@@ -178,11 +197,12 @@ impl Settings {
         let named = self.named_files()?;
         bundle.files = collect(project, |path| {
             is_instructions(path)
-                || [PROJECT, CONFIGURATION].iter().any(|list| is_listed(path, list))
+                || is_configuration(path)
+                || PROJECT.split(' ').any(|top| is_under(path, top))
                 || named.iter().any(|top| is_under(path, top))
         })?;
         if let Some(home) = std::env::home_dir().filter(|_| self.user) {
-            let own = collect(&Source::home(&home), |path| is_listed(path, CONFIGURATION))?;
+            let own = collect(&Source::home(&home), is_configuration)?;
             bundle.files.extend(own.into_iter().map(|(path, it)| (format!("{HOME}{path}"), it)));
         }
         // The agent itself fills in the `${NAME}`s of this file, if it is given them.
@@ -198,10 +218,6 @@ impl Settings {
         }
         Ok(bundle.without_secrets())
     }
-}
-
-fn is_listed(path: &str, list: &str) -> bool {
-    list.split_whitespace().any(|top| is_under(path, top))
 }
 
 fn is_instructions(path: &str) -> bool {

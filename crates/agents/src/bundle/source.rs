@@ -61,7 +61,9 @@ impl Source {
         // It exits 1 when no file is ignored.
         let ignored = git.feed(["check-ignore", "-z", "--stdin"], paths.as_bytes());
         let ignored = String::from_utf8_lossy(&ignored.unwrap_or_default()).into_owned();
-        let kept = ignored.split_terminator('\0').chain(named.iter().map(String::as_str));
+        // An agent cannot run without its script, which may be newer than the commit.
+        let scripts = named.iter().filter(|path| trialgate_exec::is_script(&folder.join(path)));
+        let kept = ignored.split_terminator('\0').chain(scripts.map(String::as_str));
         let kept = kept.filter(|path| source.files.contains_key(*path));
         source.files = kept.map(|path| (path.into(), Place::Disk)).collect();
 
@@ -152,6 +154,6 @@ impl Source {
     }
 }
 
-fn is_configuration(path: &str) -> bool {
+pub fn is_configuration(path: &str) -> bool {
     CONFIGURATION.split_whitespace().any(|top| is_under(path, top))
 }

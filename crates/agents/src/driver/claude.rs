@@ -6,14 +6,16 @@ use trialgate_records::Result;
 
 use super::outcome::Said;
 use super::{Agent, Budget, Launch, Limit, write_mcp_json};
-use crate::Sandbox;
 use crate::environment::ours;
+use crate::{Sandbox, write_inside};
 
 pub const PROGRAM: &str = "claude";
 
-/// Its credentials and base URL. It runs as root only if the user has set `IS_SANDBOX`.
-const VARIABLES: &str = "ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN CLAUDE_CODE_OAUTH_TOKEN \
-    ANTHROPIC_BASE_URL ANTHROPIC_CUSTOM_HEADERS IS_SANDBOX";
+const CREDENTIALS: &str =
+    "ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN CLAUDE_CODE_OAUTH_TOKEN ANTHROPIC_CUSTOM_HEADERS";
+
+/// It runs as root only if the user has set `IS_SANDBOX`.
+const SETTINGS: &str = "ANTHROPIC_BASE_URL IS_SANDBOX";
 
 const HEADLESS: &str =
     "-p --output-format stream-json --verbose --permission-mode bypassPermissions";
@@ -35,7 +37,11 @@ pub fn launch(agent: &Agent, sandbox: &Sandbox, budget: Budget) -> Result<Launch
     args.extend(agent.flags.iter().cloned());
 
     let config = sandbox.home().join(".claude");
-    let mut env: Vec<_> = ours(VARIABLES).collect();
+    let mut env: Vec<_> = ours(CREDENTIALS).chain(ours(SETTINGS)).collect();
+    // It runs this file before each of the model's commands.
+    let prelude = format!("unset {CREDENTIALS}\n");
+    let prelude = write_inside(&sandbox.home(), "prelude.sh", prelude.as_bytes())?;
+    env.push(("CLAUDE_ENV_FILE".into(), prelude.display().to_string()));
     env.push(("CLAUDE_CONFIG_DIR".into(), config.display().to_string()));
     // An update in the middle of a run would change the agent under test, and the user's copy.
     env.push(("DISABLE_AUTOUPDATER".into(), "1".into()));

@@ -49,6 +49,7 @@ fn configure(agent: &Agent, sandbox: &Sandbox, base_url: Option<String>) -> Resu
         }
     };
     set(&["sandbox_mode"], "workspace-write".into());
+    set(&["approval_policy"], "never".into());
     // A login shell would put the system's PATH in place of the sandbox's.
     set(&["allow_login_shell"], false.into());
     set(&["shell_environment_policy", "exclude"], vec!["CODEX_API_KEY", "OPENAI_API_KEY"].into());

@@ -185,16 +185,13 @@ impl Agent {
         process.env.push(("TRIALGATE_RUN_ID".into(), work.run_id.into()));
 
         let before = (self.kind == AgentKind::Command).then(|| command::footprint(sandbox));
-        let finished = match process.run(work.instruction.as_bytes()).await {
-            Err(fault) if fault.kind.is_infra() => return Err(fault),
-            other => other,
-        };
-        if finished.as_ref().is_ok_and(|finished| finished.was_terminated()) {
+        let (finished, cut) = process.run_or_cut(work.instruction.as_bytes()).await?;
+        if finished.was_terminated() {
             // A scheduler signals every process of a job. Ours must hear of it first.
             tokio::time::sleep(Duration::from_millis(500)).await;
         }
         let left_marks = || before.is_some_and(|before| before != command::footprint(sandbox));
-        outcome::read(self.kind, finished, transcripts.as_deref(), work, left_marks)
+        outcome::read(self.kind, finished, cut, transcripts.as_deref(), work, left_marks)
             .map_err(|fault| self.with_advice(fault))
     }
 

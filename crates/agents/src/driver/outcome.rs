@@ -42,7 +42,7 @@ pub enum Ending {
 pub struct AgentRun {
     /// Its last message.
     pub reply: String,
-    /// All that it printed; empty if it ran out of time.
+    /// All that it printed.
     pub stdout: String,
     /// Its session, then its subagents'. Empty for a command that printed no trace.
     pub traces: Vec<Trace>,
@@ -96,12 +96,11 @@ impl AgentRun {
         self.main_events().any(is_progress)
     }
 
-    /// The failed model request that nothing followed.
-    fn last_error(&self) -> Option<String> {
-        let matters = |body: &&Body| is_progress(body) || matches!(body, Body::Error(_));
-        let Body::Error(error) = self.main_events().rfind(matters)? else { return None };
-        let status = error.status.map(|status| format!(" (status {status})")).unwrap_or_default();
-        Some(format!("{}{status}", error.message))
+    fn last_message(&self) -> Option<String> {
+        self.main_events().rev().find_map(|body| match body {
+            Body::AssistantMessage(message) => Some(message.text.clone()),
+            _ => None,
+        })
     }
 
     fn exceeded(&self, budget: Budget) -> Option<Limit> {
@@ -126,33 +125,38 @@ pub struct Said {
 
 pub fn read(
     kind: AgentKind,
-    mut finished: Result<Finished, Fault>,
+    finished: Finished,
+    cut: Option<Fault>,
     transcripts: Option<&Path>,
     work: Assignment<'_>,
     left_marks: impl FnOnce() -> bool,
 ) -> Result<AgentRun, Fault> {
     // A command may wrap either agent, so each stream is listened for.
     let mut said = Said::default();
-    let stdout = finished.as_ref().map_or("", |finished| &finished.stdout);
+    let stdout = &finished.stdout;
     for line in stdout.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
         let hear = if line["session_id"].is_string() { claude::hear } else { codex::hear };
         hear(&mut said, &line);
     }
-    let mut run = gather(kind, stdout, &said, &transcript_files(transcripts), work);
+    let reader = Reader::new(work.prices.cloned().unwrap_or_default());
+    let streamed = reader.read_text(stdout).map(|reading| reading.traces).unwrap_or_default();
+    let failure = match (cut, said.error.take()) {
+        // Agents retry an outage for minutes or for ever, so the clock may run out first.
+        (Some(cut), _) => Some(streamed.first().and_then(outage_at_end).unwrap_or(cut)),
+        _ if said.limit.is_some() => None,
+        (None, error) => error.map(|it| diagnosed(it, FaultKind::Crash)).or(finished.fault()),
+    };
+    let files = transcript_files(transcripts);
+    // Transcripts have what a stream lacks: times, prompts, and the tokens of each call.
+    let readings = files.iter().filter_map(|file| reader.read(file).ok().flatten());
+    let written: Vec<_> = readings.flat_map(|reading| reading.traces).collect();
+    let mut run =
+        add_up(if written.is_empty() { streamed } else { written }, said.cost_usd, work.run_id);
+    run.version = version(stdout, &files);
 
     let is_command = kind == AgentKind::Command;
-    let failure = match &finished {
-        Ok(_) if said.limit.is_some() => None,
-        Ok(finished) => match (said.error, finished.fault()) {
-            (Some(error), _) => Some(diagnosed(error)),
-            (None, fault) => fault,
-        },
-        // Agents retry an outage for minutes, so the clock may run out first.
-        Err(fault) => Some(match run.last_error().map(diagnosed) {
-            Some(outage) if outage.kind.is_infra() => outage,
-            _ => fault.clone(),
-        }),
-    };
+    let plain = (is_command && run.traces.is_empty()).then(|| stdout.trim().into());
+    run.reply = said.reply.or(run.last_message()).or(plain).unwrap_or_default();
     let spoke = is_command && run.traces.is_empty() && !run.reply.is_empty();
     run.ending = match failure {
         None => said.limit.or(run.exceeded(work.budget)).map_or(Ending::Finished, Ending::Exceeded),
@@ -165,12 +169,21 @@ pub fn read(
             return Err(crate::setup_fault(format!("the agent took no turn: {fault}")));
         }
     };
-    run.stdout = finished.as_mut().map(|it| std::mem::take(&mut it.stdout)).unwrap_or_default();
-    Ok(run)
+    Ok(AgentRun { stdout: finished.stdout, ..run })
 }
 
-fn diagnosed(error: String) -> Fault {
-    Fault::new(error.lines().find_map(FaultKind::of_outage).unwrap_or(FaultKind::Crash), error)
+/// The failed model request that nothing followed.
+fn outage_at_end(main: &Trace) -> Option<Fault> {
+    let mut bodies = main.events.iter().map(|event| &event.body);
+    let last = bodies.rfind(|body| is_progress(body) || matches!(body, Body::Error(_)));
+    let Body::Error(error) = last? else { return None };
+    let status = error.status.map(|status| format!(" (status {status})")).unwrap_or_default();
+    let cause = format!("the agent was waiting for its model: {}{status}", error.message);
+    Some(diagnosed(cause, FaultKind::Unavailable))
+}
+
+fn diagnosed(error: String, otherwise: FaultKind) -> Fault {
+    Fault::new(error.lines().find_map(FaultKind::of_outage).unwrap_or(otherwise), error)
 }
 
 fn transcript_files(folder: Option<&Path>) -> Vec<PathBuf> {
@@ -179,55 +192,31 @@ fn transcript_files(folder: Option<&Path>) -> Vec<PathBuf> {
     files.filter(|file| file.extension().is_some_and(|it| it == "jsonl")).collect()
 }
 
-/// Transcripts have what a stream lacks (times, prompts, subagents' calls) and outlast a timeout.
-fn gather(
-    kind: AgentKind,
-    stdout: &str,
-    said: &Said,
-    files: &[PathBuf],
-    work: Assignment<'_>,
-) -> AgentRun {
-    let reader = Reader::new(work.prices.cloned().unwrap_or_default());
-    let readings = files.iter().filter_map(|file| reader.read(file).ok().flatten());
-    let mut traces: Vec<_> = readings.flat_map(|reading| reading.traces).collect();
-    if traces.is_empty() {
-        traces = reader.read_text(stdout).map(|reading| reading.traces).unwrap_or_default();
-    }
+fn add_up(mut traces: Vec<Trace>, reported_usd: Option<f64>, run_id: &str) -> AgentRun {
     traces.sort_by_key(|trace| (trace.session.parent.is_some(), trace.session.started_at));
-    traces.iter_mut().for_each(|trace| trace.session.run_id = Some(work.run_id.into()));
-
+    traces.iter_mut().for_each(|trace| trace.session.run_id = Some(run_id.into()));
     let stats = || traces.iter().map(|trace| &trace.session.stats);
     let used = || stats().filter(|it| it.llm_calls > 0 || it.usage.tokens() > 0).map(|it| it.usage);
     let usage = used().map(Usage::from).reduce(|sum, more| sum + more);
     let summed = usage.and_then(|_| used().map(|usage| usage.cost_usd).sum());
-    let starts = files
-        .iter()
-        .filter_map(|file| File::open(file).ok())
-        .flat_map(|file| BufReader::new(file).lines().map_while(Result::ok).take(LINES_TO_VERSION));
-    let printed = stdout.lines().take(LINES_TO_VERSION).map(String::from);
-    let mut run = AgentRun {
+    AgentRun {
         usage: usage.filter(|usage| usage.tokens() > 0),
-        cost_usd: said.cost_usd.or(summed),
-        version: printed.chain(starts).find_map(|line| version_in(&line)),
+        cost_usd: reported_usd.or(summed),
         model: traces.first().and_then(|main| main.session.model.clone()),
         traces,
         ..AgentRun::default()
-    };
-    let last_message = run.main_events().rev().find_map(|body| match body {
-        Body::AssistantMessage(message) => Some(message.text.clone()),
-        _ => None,
-    });
-    let is_plain = kind == AgentKind::Command && run.traces.is_empty();
-    let plain = is_plain.then(|| stdout.trim().into());
-    run.reply = said.reply.clone().or(last_message).or(plain).unwrap_or_default();
-    run
+    }
 }
 
-const LINES_TO_VERSION: usize = 20;
-
-fn version_in(line: &str) -> Option<String> {
-    let record: Value = serde_json::from_str(line).ok()?;
-    let in_transcript = record.get("sessionId").and(record.get("version"));
-    let stated = record.get("claude_code_version").or(record.pointer("/payload/cli_version"));
-    Some(stated.or(in_transcript)?.as_str()?.into())
+/// The version that the start of a stream or transcript states.
+fn version(stdout: &str, files: &[PathBuf]) -> Option<String> {
+    const LINES: usize = 20;
+    let written = files.iter().filter_map(|file| File::open(file).ok());
+    let written =
+        written.flat_map(|it| BufReader::new(it).lines().map_while(Result::ok).take(LINES));
+    stdout.lines().take(LINES).map(String::from).chain(written).find_map(|line| {
+        let record: Value = serde_json::from_str(&line).ok()?;
+        let stated = record.get("claude_code_version").or(record.pointer("/payload/cli_version"));
+        Some(stated?.as_str()?.into())
+    })
 }
