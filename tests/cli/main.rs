@@ -8,6 +8,7 @@ mod compare;
 mod files;
 mod gate;
 mod judges;
+mod mcp;
 mod planning;
 mod real_data;
 mod reports;

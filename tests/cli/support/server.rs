@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::body::Bytes;
-use axum::http::{HeaderMap, Response, Uri};
+use axum::http::{HeaderMap, Method, Response, Uri};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
@@ -14,6 +14,7 @@ use tokio::runtime::Runtime;
 pub struct Request {
     /// How many came before it.
     pub number: usize,
+    pub method: Method,
     pub path: String,
     pub headers: HeaderMap,
     pub body: Value,
@@ -64,10 +65,11 @@ impl Server {
     pub fn start(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
         let (runtime, requests) = (Runtime::new().unwrap(), Arc::new(Mutex::new(Vec::new())));
         let (seen, script) = (requests.clone(), Arc::new(script));
-        let answer = move |uri: Uri, headers: HeaderMap, body: Bytes| {
+        let answer = move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| {
             let mut seen = seen.lock().unwrap();
             let body = serde_json::from_slice(&body).unwrap_or_default();
-            let request = Request { number: seen.len(), path: uri.path().into(), headers, body };
+            let request =
+                Request { number: seen.len(), method, path: uri.path().into(), headers, body };
             let reply = script(&request);
             seen.push(request);
             async move {
