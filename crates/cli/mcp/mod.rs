@@ -16,6 +16,7 @@ use trialgate::{Error, Reason, Result};
 use trialgate_exec::Program;
 
 use crate::context::{Exit, error_document};
+use crate::exp::execute::runtime;
 use tools::{TOOLS, Tool};
 
 const INSTRUCTIONS: &str = "\
@@ -44,7 +45,7 @@ impl Command {
 fn serve() -> Result<()> {
     let failed = |cause: &dyn std::fmt::Display| Error::new(Reason::Io, cause).at("the MCP server");
     let program = std::env::current_exe().map_err(|it| failed(&it))?.display().to_string();
-    let runtime = tokio::runtime::Runtime::new().map_err(|it| failed(&it))?;
+    let runtime = runtime()?;
     let served = runtime.block_on(async {
         match (Engine { program }).serve(rmcp::transport::stdio()).await {
             Ok(service) => service.waiting().await.map(drop).map_err(|it| failed(&it)),

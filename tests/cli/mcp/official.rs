@@ -172,3 +172,17 @@ async fn a_stateless_server_gets_its_input_within_one_call() {
         assert_eq!(trial.classes(), [Class::Ok, Class::Ok]);
     }
 }
+
+#[tokio::test]
+async fn an_http_server_that_exits_mid_call_loses_the_call() {
+    let Some(everything) = reference("everything") else { return };
+    let (trial, server) = (Trial::new(), on_loopback(&everything, "streamableHttp"));
+    let client = trial.connect(&http(&format!("{}/mcp", server.origin))).await;
+
+    let endless = client.call("trigger-long-running-operation", json!({ "duration": 600 }));
+    let (outcome, ()) = tokio::join!(endless, async {
+        result(&client, "echo", json!({ "message": "still there" })).await;
+        drop(server);
+    });
+    assert!(matches!(outcome, Outcome::Lost(_)), "{outcome:?}");
+}
