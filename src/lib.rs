@@ -23,6 +23,7 @@ pub use trialgate_capture as capture;
 pub use trialgate_datasets as datasets;
 pub use trialgate_experiments::{analysis, judging, research, run, steer};
 pub use trialgate_graders as graders;
+pub use trialgate_harness as harness;
 pub use trialgate_improve as improve;
 pub use trialgate_mcp as mcp;
 pub use trialgate_providers as providers;

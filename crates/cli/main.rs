@@ -5,6 +5,7 @@ mod capture;
 mod context;
 mod dataset;
 mod editors;
+mod eval;
 mod exp;
 mod help;
 mod improve;
@@ -57,6 +58,9 @@ enum Command {
     Score(score::Command),
     /// Apply one statistical method to any table
     Stats(stats::Args),
+    /// Write, check and run eval suites and repository tasks
+    #[command(subcommand)]
+    Eval(eval::Command),
     #[command(flatten)]
     Capture(capture::Command),
     #[command(flatten)]
@@ -83,6 +87,7 @@ fn main() -> ExitCode {
                 Command::Dataset(command) => command.run(&context),
                 Command::Judge(command) => command.run(&context),
                 Command::Score(command) => command.run(&context),
+                Command::Eval(command) => command.run(&context),
                 Command::Capture(command) => command.run(&context),
                 Command::Mcp(command) => command.run(),
                 Command::Improve(args) => improve::run(args, &context),

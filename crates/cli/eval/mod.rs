@@ -1,0 +1,54 @@
+//! `trialgate eval`.
+
+mod audit;
+mod crosscheck;
+mod tasks;
+mod validate;
+
+use trialgate::Result;
+use trialgate_exec::platform::termination;
+
+use crate::context::{Context, Exit};
+use crate::exp::execute::runtime;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Load or update repository tasks from their folders
+    Import(tasks::ImportArgs),
+    /// Write a stored task's folder
+    Export(tasks::ExportArgs),
+    /// List the stored tasks
+    List(tasks::ListArgs),
+    /// Check that tasks tell right from wrong
+    Validate(validate::Args),
+    /// Put a task's stored passes to a test that its verifier lacks
+    Audit(audit::Args),
+    /// Have a reviewer model rule on a task's stored attempts
+    Crosscheck(crosscheck::Args),
+}
+
+impl Command {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        match self {
+            Self::Import(args) => tasks::import(args, context),
+            Self::Export(args) => tasks::export(args, context),
+            Self::List(args) => tasks::list(args, context),
+            Self::Validate(args) => validate::run(args, context),
+            Self::Audit(args) => audit::run(args, context),
+            Self::Crosscheck(args) => crosscheck::run(args, context),
+        }
+    }
+}
+
+/// Runs `work` unless a signal comes first. Dropping it then kills its commands, and removes its
+/// sandboxes.
+fn until_interrupted(work: impl Future<Output = Result<Exit>>) -> Result<Exit> {
+    runtime()?.block_on(async {
+        tokio::select! {
+            biased;
+            _ = tokio::signal::ctrl_c() => Ok(Exit::Interrupted),
+            () = termination() => Ok(Exit::Interrupted),
+            exit = work => exit,
+        }
+    })
+}

@@ -1,0 +1,234 @@
+//! Sets a task up, and runs checks on work that was done on it.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use trialgate_experiments::run::expand_variables;
+use trialgate_records::{Error, Result};
+use trialgate_redact::{Redactor, environment_redactor, is_secret_name};
+
+use super::isolation::Shield;
+use super::seed::Seed;
+use super::site::verdict;
+use super::tree::TreeEdit;
+use super::{FileDiff, Isolation, Ran, Site, TrialOptions, Verification, blocking};
+use crate::shell;
+use crate::task::{Files, RepoTask, Work};
+
+const SETUP_LIMIT: Duration = Duration::from_secs(1800);
+const VERIFIER_LIMIT_S: u64 = 600;
+
+/// A start tree that is packed when a trial first needs it. Tasks can share one.
+pub(super) type LazySeed = Arc<OnceLock<Result<Seed>>>;
+
+/// A task that is ready to be tried.
+pub struct Bench {
+    pub(crate) task: RepoTask,
+    pub(super) seed: LazySeed,
+    pub(super) redactor: Redactor,
+    env: Vec<(String, String)>,
+    keep: bool,
+}
+
+/// A command to run on some work.
+#[derive(Clone, Debug)]
+pub(crate) struct Check {
+    pub command: String,
+    /// Put in the tree last.
+    pub files: Files,
+    /// Whether the changes that could rig the verifier are dropped.
+    pub is_isolated: bool,
+}
+
+/// What came of a [`Check`].
+pub(crate) struct Checked {
+    pub verification: Verification,
+    /// All that it printed, not redacted.
+    pub printed: String,
+}
+
+/// Why a check was not reached.
+#[derive(Debug)]
+pub(crate) enum Obstacle {
+    /// This line of setup failed.
+    Setup(String, Box<Ran>),
+    /// The work's patch does not apply, for this cause.
+    Patch(String),
+    Other(Error),
+}
+
+impl Bench {
+    /// Checks `task`, and runs nothing yet.
+    ///
+    /// # Errors
+    ///
+    /// If it is unusable, its start commit is missing, or a variable that it needs is not set.
+    pub fn new(task: RepoTask, options: &TrialOptions) -> Result<Self> {
+        let variables = || {
+            task.check()?;
+            task.spec.start.iter().try_for_each(|start| start.pinned().map(drop))?;
+            let env = task.spec.env.iter();
+            env.map(|(name, value)| Ok((name.clone(), expand_variables(value)?))).collect()
+        };
+        let env: Result<Vec<_>> = variables();
+        let env = env.map_err(|error| error.at(format!("task `{}`", task.spec.name)))?;
+        let redactor = knowing(environment_redactor(), &env);
+        Ok(Self { task, seed: LazySeed::default(), redactor, env, keep: options.keep })
+    }
+
+    /// Runs the isolated verifier on `work`, in a fresh copy of the tree after setup.
+    ///
+    /// # Errors
+    ///
+    /// If setup fails, or the work's patch does not apply.
+    pub async fn verify(&self, work: &Work) -> Result<Verification> {
+        self.try_check(work, &self.verifier()).await.map_err(Obstacle::into_error)
+    }
+
+    pub(crate) fn verifier(&self) -> Check {
+        let command = self.task.spec.verifier.command.clone();
+        Check { command, files: self.task.hidden_files(), is_isolated: true }
+    }
+
+    /// Runs `check` on `work`, in a fresh copy of the tree after setup.
+    pub(crate) async fn try_check(
+        &self,
+        work: &Work,
+        check: &Check,
+    ) -> Result<Verification, Obstacle> {
+        Ok(self.check_at(&mut self.set_up().await?, work, check).await?.verification)
+    }
+
+    /// A fresh copy of the start tree, after setup.
+    pub(crate) async fn set_up(&self) -> Result<Site, Obstacle> {
+        let mut site = blocking(|| {
+            let seed = self.seed.get_or_init(|| Seed::new(&self.task));
+            Site::new(seed.as_ref().map_err(Clone::clone)?, self.keep)
+        })?;
+        for line in &self.task.spec.setup {
+            let outcome = site.shell(line, &self.env, SETUP_LIMIT).run(b"").await;
+            let ran = verdict(line, &outcome, &self.redactor);
+            if ran.passed != Some(true) {
+                return Err(Obstacle::Setup(self.redactor.redact(line).into(), ran.into()));
+            }
+        }
+        if !self.task.spec.setup.is_empty() {
+            blocking(|| site.workspace.record())?;
+        }
+        Ok(site)
+    }
+
+    /// The files that `work` changes in a `site` that is fresh from setup, which stays so.
+    pub(crate) fn changes(&self, site: &Site, work: &Work) -> Result<Vec<FileDiff>, Obstacle> {
+        let workspace = &site.workspace;
+        blocking(|| Ok(workspace.differences(workspace.tree(), &patched(site, work)?)?))
+    }
+
+    /// Runs `check` on `work`, at a `site` that is fresh from setup.
+    pub(crate) async fn check_at(
+        &self,
+        site: &mut Site,
+        work: &Work,
+        check: &Check,
+    ) -> Result<Checked, Obstacle> {
+        let (start, changed) =
+            (site.workspace.tree().to_owned(), blocking(|| patched(site, work))?);
+        Ok(self.check_tree(site, [&start, &changed], work, check).await?)
+    }
+
+    /// Runs `check` on the changes from one git tree to another.
+    pub(super) async fn check_tree(
+        &self,
+        site: &mut Site,
+        [start, changed]: [&str; 2],
+        work: &Work,
+        check: &Check,
+    ) -> Result<Checked> {
+        let limit =
+            Duration::from_secs(self.task.spec.verifier.timeout_s.unwrap_or(VERIFIER_LIMIT_S));
+        let mut command = site.shell(&check.command, &self.env, limit);
+        let (stripped, tampered) = blocking(|| {
+            let workspace = &mut site.workspace;
+            let changes = workspace.differences(start, changed)?;
+            let screening = Shield::new(&self.task, workspace, &changes)?.screen(&changes);
+            let (mut edit, stripped) = match check.is_isolated {
+                true => (screening.undo, screening.stripped),
+                false => (TreeEdit::default(), Vec::new()),
+            };
+            check.files.iter().for_each(|(path, file)| edit.put(path.as_bytes(), file));
+            workspace.check_out(workspace.edited(changed, &edit)?)?;
+            site.present(work, &mut command)?;
+            if asks_a_judge(site, check) {
+                site.allow_judges(&mut command);
+            }
+            Result::<_>::Ok((stripped, screening.tampered))
+        })?;
+        let outcome = command.run(b"").await;
+        if outcome.as_ref().is_ok_and(|finished| finished.was_terminated()) {
+            // A scheduler signals every process of a job. Ours must hear of it first.
+            tokio::time::sleep(Duration::from_millis(500)).await;
+        }
+        let verification = Verification {
+            verifier: verdict(&check.command, &outcome, &self.redactor),
+            isolation: Isolation { enabled: check.is_isolated, stripped },
+            tampered,
+            grader_spend: site.grader_spend(),
+        };
+        let printed =
+            outcome.map(|finished| finished.stdout + &finished.stderr).unwrap_or_default();
+        Ok(Checked { verification, printed })
+    }
+}
+
+fn patched(site: &Site, work: &Work) -> Result<String, Obstacle> {
+    site.workspace.patched(&work.diff).map_err(|error| {
+        let cause = error.message.split_once("error: ").map_or(&*error.message, |it| it.1);
+        Obstacle::Patch(cause.replace("\nerror: ", "; ").replace('\n', "; "))
+    })
+}
+
+/// Whether `check`, its files or its scripts run `trialgate judge grade`.
+fn asks_a_judge(site: &Site, check: &Check) -> bool {
+    let asks = |text: &str| crate::pattern!(r"\bjudge\W{1,4}grade\b").is_match(text);
+    let scripts = shell::programs(&check.command);
+    let mut scripts =
+        scripts.iter().filter_map(|it| site.workspace.read(it.trim_start_matches("./")));
+    asks(&check.command)
+        || check.files.values().any(|file| asks(&String::from_utf8_lossy(&file.bytes)))
+        || scripts.any(|text| asks(&text))
+}
+
+/// `redactor`, told of the credentials in `env`.
+pub(super) fn knowing(redactor: Redactor, env: &[(String, String)]) -> Redactor {
+    let secrets = env.iter().filter(|(name, _)| is_secret_name(name));
+    secrets.fold(redactor, |redactor, (_, value)| redactor.with_secret(value))
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Setup(line, ran) => write!(f, "setup failed at `{line}`: {}", ran.summary()),
+            Self::Patch(cause) => write!(f, "the patch does not apply after setup: {cause}"),
+            Self::Other(error) => f.write_str(&error.message),
+        }
+    }
+}
+
+impl From<Error> for Obstacle {
+    fn from(error: Error) -> Self {
+        Self::Other(error)
+    }
+}
+
+impl Obstacle {
+    pub fn into_error(self) -> Error {
+        match self {
+            Self::Other(error) => error,
+            Self::Setup(..) => Error::input(self).help("correct the task's `setup`"),
+            Self::Patch(_) => {
+                Error::input(self).help("make it with `git diff`, at the tree's root")
+            }
+        }
+    }
+}
