@@ -7,6 +7,7 @@ mod capture;
 mod compare;
 mod files;
 mod gate;
+mod improve;
 mod judges;
 mod mcp;
 mod planning;

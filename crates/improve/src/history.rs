@@ -11,14 +11,21 @@ use trialgate_trace::Session;
 
 use crate::shown;
 
-const INSTRUCTION_FILES: [&str; 7] = [
+/// Here `*` also matches slashes. Git is slower with `**/`, which would halve the list.
+const INSTRUCTION_FILES: [&str; 13] = [
     "--",
-    ":(glob)**/AGENTS.md",
-    ":(glob)**/CLAUDE.md",
-    ":(glob)**/GEMINI.md",
-    ":(glob)**/SKILL.md",
-    ":(glob)**/.claude/rules/**",
-    ":(glob)**/.cursor/rules/**",
+    "AGENTS.md",
+    "*/AGENTS.md",
+    "CLAUDE.md",
+    "*/CLAUDE.md",
+    "GEMINI.md",
+    "*/GEMINI.md",
+    "SKILL.md",
+    "*/SKILL.md",
+    ".claude/rules",
+    "*/.claude/rules/*",
+    ".cursor/rules",
+    "*/.cursor/rules/*",
 ];
 
 /// A commit that changed the instruction files.

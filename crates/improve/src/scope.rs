@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use foldhash::HashSet;
+use rayon::prelude::*;
 use regex::bytes::Regex;
 use serde::Serialize;
 use trialgate_capture::{Entry, RepoScope};
@@ -67,7 +68,7 @@ impl Scope {
             session: &entry.session,
             activity: entry.activity(),
         };
-        let mut members: Vec<_> = kept.into_iter().map(member).collect();
+        let mut members: Vec<_> = kept.into_par_iter().map(member).collect();
         // A resumed session holds a copy of the one before it. They are one piece of evidence.
         let mut begun = HashSet::default();
         members.retain(|Member { session, activity, .. }| {

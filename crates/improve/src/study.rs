@@ -8,7 +8,7 @@ use serde::Serialize;
 use trialgate_capture::{Entry, RepoScope, Sessions};
 use trialgate_records::Result;
 
-use crate::check::{Change, judge};
+use crate::check::{Change, Comparison, judge};
 use crate::history::History;
 use crate::issues::{self, Issue};
 use crate::scope::{Covered, Member, Scope};
@@ -107,15 +107,15 @@ impl Study {
         });
         let (members, scope) =
             self.scope.members(on_a_side.copied().filter(|entry| ids.insert(&entry.session.id)));
-        let changes = listed.iter().map(|(commit, (history, _))| {
+        let comparisons = listed.iter().map(|(commit, (history, _))| {
             let side = |version| {
                 let ran_on = |it: &&Member| history.version_of(it.session) == Some(version);
                 members.iter().filter(ran_on).collect()
             };
-            judge(commit, history.sides(commit).map(side), sessions)
+            Comparison::new(commit, history.sides(commit).map(side))
         });
         Ok(Checked {
-            changes: changes.collect::<Result<_>>()?,
+            changes: judge(&comparisons.collect::<Vec<_>>(), sessions)?,
             scope: Covered { since, ..scope },
             more,
         })

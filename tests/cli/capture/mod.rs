@@ -12,16 +12,16 @@ use crate::support::Project;
 
 /// A Claude Code transcript. Each line is a minute after the last.
 #[derive(Clone)]
-struct Transcript {
+pub struct Transcript {
     id: String,
     day: &'static str,
     model: &'static str,
     cwd: String,
-    lines: Vec<Value>,
+    pub lines: Vec<Value>,
 }
 
 impl Transcript {
-    fn new(id: &str) -> Self {
+    pub fn new(id: &str) -> Self {
         let (day, model) = ("2026-03-10", "claude-sonnet-4-5");
         Self { id: id.into(), day, model, cwd: "/no/such/shop".into(), lines: Vec::new() }
     }
@@ -36,7 +36,7 @@ impl Transcript {
         self
     }
 
-    fn prompt(self, text: &str) -> Self {
+    pub fn prompt(self, text: &str) -> Self {
         self.line("user", json!({ "role": "user", "content": text }))
     }
 
@@ -49,11 +49,11 @@ impl Transcript {
         self.line("assistant", message)
     }
 
-    fn reply(self, text: &str) -> Self {
+    pub fn reply(self, text: &str) -> Self {
         self.call(json!({ "type": "text", "text": text }))
     }
 
-    fn tool(self, name: &str, input: Value, output: &str, ok: bool) -> Self {
+    pub fn tool(self, name: &str, input: Value, output: &str, ok: bool) -> Self {
         let id = format!("call-{}", self.lines.len());
         let result =
             json!({ "type": "tool_result", "tool_use_id": id, "content": output, "is_error": !ok });
@@ -61,7 +61,7 @@ impl Transcript {
             .line("user", json!({ "role": "user", "content": [result] }))
     }
 
-    fn shell(self, command: &str, output: &str, ok: bool) -> Self {
+    pub fn shell(self, command: &str, output: &str, ok: bool) -> Self {
         self.tool("Bash", json!({ "command": command }), output, ok)
     }
 

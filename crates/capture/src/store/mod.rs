@@ -152,26 +152,32 @@ impl Sessions {
         &self.entries
     }
 
-    /// For each of `entries`, which of `patterns` match a tool call's arguments, as JSON.
+    /// For each entry, whether its pattern matches a tool call's arguments, as JSON. A segment is
+    /// read once, however many of them it holds.
     ///
     /// # Errors
     ///
     /// If a segment is missing or damaged.
-    pub fn search_inputs(&self, entries: &[&Entry], patterns: &[Regex]) -> Result<Vec<Vec<bool>>> {
-        let mut wanted = HashMap::<&str, HashMap<&str, Vec<bool>>>::default();
-        for Entry { segment, session, .. } in entries {
-            wanted.entry(segment).or_default().insert(&session.id, vec![false; patterns.len()]);
+    pub fn search_inputs(&self, searches: &[(&Entry, &Regex)]) -> Result<Vec<bool>> {
+        let mut places = HashMap::<&str, HashMap<&str, Vec<usize>>>::default();
+        for (place, (Entry { segment, session, .. }, _)) in searches.iter().enumerate() {
+            places.entry(segment).or_default().entry(&session.id).or_default().push(place);
         }
-        let folder = &self.store.folder;
-        wanted.par_iter_mut().try_for_each(|(segment, sessions)| {
+        let (folder, mut found) = (&self.store.folder, vec![false; searches.len()]);
+        let search = |(segment, mut open): (&str, HashMap<&str, Vec<usize>>)| {
+            let mut found = Vec::new();
             segments::each_row(folder, segment, ["session_id", "input"], |[id, input]| {
-                let found = (!input.is_empty()).then(|| sessions.get_mut(id)).flatten();
-                for (is_found, pattern) in found.into_iter().flatten().zip(patterns) {
-                    *is_found = *is_found || pattern.is_match(input.as_bytes());
+                if let Some(open) = (!input.is_empty()).then(|| open.get_mut(id)).flatten() {
+                    found.extend(
+                        open.extract_if(.., |at| searches[*at].1.is_match(input.as_bytes())),
+                    );
                 }
-            })
-        })?;
-        Ok(entries.iter().map(|it| wanted[&*it.segment][&*it.session.id].clone()).collect())
+            })?;
+            Ok(found)
+        };
+        let matched: Vec<_> = places.into_par_iter().map(search).collect::<Result<_>>()?;
+        matched.into_iter().flatten().for_each(|place| found[place] = true);
+        Ok(found)
     }
 
     /// The session that `reference` names: by its id, the start of its id, or `latest`.

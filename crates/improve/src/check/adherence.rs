@@ -7,8 +7,7 @@ use serde::Serialize;
 use trialgate_capture::Sessions;
 use trialgate_records::Result;
 
-use super::Share;
-use crate::scope::Member;
+use super::{Comparison, Share};
 
 /// More new lines than this are a new document, and each test of one is a chance of a false find.
 const MAX_LINES: usize = 20;
@@ -31,35 +30,49 @@ fn compile(source: &str) -> Option<Regex> {
     RegexBuilder::new(source).unicode(false).build().ok()
 }
 
+/// The adherence to each checkable line of each of `comparisons`, from one search of the store.
 pub(super) fn measure(
-    lines: &[String],
-    sides: &[Vec<&Member>; 2],
+    comparisons: &[Comparison],
     sessions: &Sessions,
-) -> Result<Vec<Adherence>> {
-    if sides.iter().any(Vec::is_empty) {
-        return Ok(Vec::new());
-    }
-    let checkable = lines.iter().filter_map(|line| {
-        let (mentions, forbids) = mentions(line)?;
-        let pattern =
-            compile(&mentions.iter().map(|it| as_json_pattern(it)).collect::<Vec<_>>().join("|"))?;
-        Some(((line, mentions, forbids), pattern))
-    });
-    let (lines, patterns): (Vec<_>, Vec<_>) = checkable.take(MAX_LINES).unzip();
-    let entries: Vec<_> = sides.iter().flatten().map(|member| member.entry).collect();
-    let used =
-        if lines.is_empty() { Vec::new() } else { sessions.search_inputs(&entries, &patterns)? };
-    let measured = lines.into_iter().enumerate().map(|(nth, (line, mentions, forbids))| {
-        let used = <[_; 2]>::from(used.split_at(sides[0].len()));
-        let counts = used.map(|side| side.iter().filter(|uses| uses[nth] != forbids).count());
-        Adherence {
-            line: line.clone(),
-            mentions,
-            forbids,
-            share: Share::new(counts, used.map(<[_]>::len)),
+) -> Result<Vec<Vec<Adherence>>> {
+    let lines_of = |comparison: &Comparison| {
+        let has_sides = comparison.sides.iter().all(|side| !side.is_empty());
+        let lines = comparison.commit.added_lines.iter().filter(|_| has_sides);
+        lines.filter_map(|line| Checkable::new(line)).take(MAX_LINES).collect::<Vec<_>>()
+    };
+    let lines: Vec<_> = comparisons.iter().map(lines_of).collect();
+    let mut searches = Vec::new();
+    for (comparison, lines) in comparisons.iter().zip(&lines) {
+        for line in lines {
+            searches.extend(comparison.sides.iter().flatten().map(|it| (it.entry, &line.pattern)));
         }
+    }
+    let mut used = sessions.search_inputs(&searches)?.into_iter();
+    let measured = comparisons.iter().zip(lines).map(|(comparison, lines)| {
+        let sizes = comparison.sides.each_ref().map(Vec::len);
+        let count = |Checkable { line, mentions, forbids, .. }| {
+            let counts =
+                sizes.map(|size| used.by_ref().take(size).filter(|&it| it != forbids).count());
+            Adherence { line, mentions, forbids, share: Share::new(counts, sizes) }
+        };
+        lines.into_iter().map(count).collect()
     });
     Ok(measured.collect())
+}
+
+struct Checkable {
+    line: String,
+    mentions: Vec<String>,
+    forbids: bool,
+    pattern: Regex,
+}
+
+impl Checkable {
+    fn new(line: &str) -> Option<Self> {
+        let (mentions, forbids) = mentions(line)?;
+        let patterns: Vec<_> = mentions.iter().map(|mention| as_json_pattern(mention)).collect();
+        Some(Self { pattern: compile(&patterns.join("|"))?, line: line.into(), mentions, forbids })
+    }
 }
 
 /// What a line asks for; else what it forbids, and `true`.

@@ -4,6 +4,7 @@ mod adherence;
 mod measures;
 mod verdict;
 
+use rayon::prelude::*;
 use serde::Serialize;
 use trialgate_capture::Sessions;
 use trialgate_records::Result;
@@ -71,29 +72,43 @@ pub struct FlaggedSession {
     pub flags: Vec<String>,
 }
 
-/// `sides` are the sessions before and after `commit`.
-pub(crate) fn judge(
-    commit: &Commit,
-    mut sides: [Vec<&Member>; 2],
-    sessions: &Sessions,
+/// A change, with the sessions before and after it.
+pub(crate) struct Comparison<'a> {
+    commit: &'a Commit,
+    sides: [Vec<&'a Member<'a>>; 2],
+    /// How many were left out of each side.
+    idle: [usize; 2],
+}
+
+impl<'a> Comparison<'a> {
+    pub fn new(commit: &'a Commit, mut sides: [Vec<&'a Member<'a>>; 2]) -> Self {
+        let idle = sides.each_mut().map(|side| side.extract_if(.., |it| it.is_idle()).count());
+        Self { commit, sides, idle }
+    }
+}
+
+pub(crate) fn judge(comparisons: &[Comparison], sessions: &Sessions) -> Result<Vec<Change>> {
+    let adherence = adherence::measure(comparisons, sessions)?;
+    comparisons.par_iter().zip(adherence).map(|(it, adherence)| change(it, adherence)).collect()
+}
+
+fn change(
+    Comparison { commit, sides, idle }: &Comparison,
+    adherence: Vec<Adherence>,
 ) -> Result<Change> {
-    let [before, after] = sides.each_mut().map(|members| {
-        let idle = members.extract_if(.., |member| member.is_idle()).count();
-        side(members, idle)
-    });
+    let [before, after] = [0, 1].map(|nth| side(&sides[nth], idle[nth]));
     let observed =
         sides.each_ref().map(|side| side.iter().map(|it| observe(it)).collect::<Vec<_>>());
-    let adherence = adherence::measure(&commit.added_lines, &sides, sessions)?;
     let evidence = Evidence::new(&observed[0], &observed[1], adherence)?;
     let verdict = evidence.verdict();
     let id = short(&commit.commit);
     let previous = commit.previous.as_deref().map_or(format!("{id}~1"), |it| short(it).into());
     Ok(Change {
-        commit: commit.clone(),
+        commit: Commit::clone(commit),
         reason: evidence.reason(),
         provisional: !evidence.holds_at_any_time(),
         observational: true,
-        confounders: confounders(&sides),
+        confounders: confounders(sides),
         next: format!("trialgate harness compare git:{previous} git:{id}"),
         verdict,
         before,

@@ -28,9 +28,7 @@ impl Hints {
     /// The ways to test a new line for `agent`: what each does, and its command.
     fn tests(&self, agent: &str) -> Vec<(&'static str, String)> {
         let agent = if agent == "codex" { " -a codex" } else { "" };
-        let experiment = format!(
-            "trialgate harness snapshot{agent} --name fixed && trialgate harness compare git:HEAD fixed"
-        );
+        let experiment = format!("trialgate harness compare git:HEAD current{agent}");
         let experiment = self.can_run_agent.then_some(("A/B it", experiment));
         let check =
             ("commit, use it, then", format!("trialgate improve check{}", self.scope_flags));

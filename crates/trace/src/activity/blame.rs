@@ -16,7 +16,10 @@ pub fn culprit(step: &Step, error: &str) -> Option<Culprit> {
     let timed_out = step.end.is_some_and(|end| end.exit_code == Some(124));
     let pipes_fail = step.stages.iter().any(|it| it.program() == "set" && it.has("pipefail"));
     let rules: [&dyn Fn(&Stage) -> bool; 5] = [
-        &|stage| stage.words.first().is_some_and(|program| names(error, program)),
+        &|stage| {
+            stage.words.first().is_some_and(|program| names(error, program))
+                || error.contains("redirection") && !stage.writes.is_empty()
+        },
         &|stage| stage.wrappers.iter().any(|wrapper| is_missing(error, wrapper)),
         &|stage| has_its_format(stage, output) || step.tests.is_some() && stage.runs_tests(),
         &|stage| timed_out && stage.wrappers.iter().any(|it| file_name(it) == "timeout"),

@@ -14,9 +14,9 @@ pub fn first_error(step: &Step) -> String {
         _ => &plain,
     };
     let lines = || said.lines().filter(|line| !line.trim().is_empty());
-    let is_shell = !step.stages.is_empty();
     let stated = || lines().find(|it| states_error(it)).or_else(|| lines().find(|it| hints(it)));
-    match is_shell.then(stated).flatten().or(lines().next()) {
+    // A tool begins with its complaint. A command that makes none ends with its outcome.
+    match if step.stages.is_empty() { lines().next() } else { stated().or(lines().next_back()) } {
         Some(line) => line.trim().into(),
         None => match step.end.and_then(|end| end.exit_code) {
             Some(code) => format!("exit code {code}, with no output"),
@@ -30,14 +30,14 @@ fn states_error(line: &str) -> bool {
     found!(
         r"(?x) (?i:(^|[\ :\]])(error|fatal)(\[\w+\]|\ \w+\d)?:) | ^[\w.]*(Error|Exception)(:|\ \[|$)
         | ^E\ {2,}\S | ^\s*(---\ )?FAIL(ED)?[:\ ]+\S | ^test\ \S+\ \.\.\.\ FAILED | \bpanicked\ at | ^panic:
-        | ^\S+\.go:\d+:\d+: | ^npm\ (ERR!|error) | command\ not\ found | (?i:no\ such\ file)",
+        | ^\S+\.go:\d+:\d+: | ^(\S+:\d+:\d+:\ )?[A-Z]{1,4}\d{3,4}\ | ^npm\ (ERR!|error) | command\ not\ found | (?i:no\ such\ file)",
         line
     )
 }
 
 fn hints(line: &str) -> bool {
     found!(
-        r"(?i)\b(error|fail(s|ed|ure)?|not found|denied|cannot|can't|unable|invalid|timed out)\b",
+        r"(?i)\b(error|fail(s|ed|ure)?|not found|denied|cannot|can't|unable|invalid|timed out|blocked|approval)\b",
         line
     ) && !found!(r"PASS|\.\.\. ok|\xE2\x9C[\x93\x94]|\b0 fail|(?i:\bwarning\b)|^\s*\d+ +\|", line)
 }

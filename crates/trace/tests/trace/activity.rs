@@ -21,6 +21,7 @@ fn a_compound_line_is_charged_to_the_part_that_failed() {
         ("./gen && jq . a.json", "zsh: command not found: jq", 127, "jq"),
         ("./gen && uv run pytest", "sh: 1: uv: not found", 127, "pytest"),
         ("cat a.txt && ./gen", "cat: a.txt: No such file or directory", 1, "cat"),
+        ("echo a > b; ./gen", "Output redirection to '/srv/b' was blocked.", 1, "echo"),
         ("./gen && make all", "make: *** [all] Error 2", 2, "make all"),
         ("./gen; cargo build --release", rustc, 101, "cargo build"),
         ("cargo build && cargo test && ./gen", rustc, 101, "cargo"),
@@ -51,6 +52,8 @@ fn failures_are_the_same_but_for_numbers_paths_ids_and_quotations() {
     assert!(same("fatal: bad object 3fa9c21d", "fatal: bad object 99e0b7a1c4"));
     assert!(!same("error[E0308]: bad", "error[E0119]: bad"));
     assert!(!same("a.ts(1,2): error TS2304: bad", "a.ts(1,2): error TS2305: bad"));
+    assert!(!same("F401 unused\nFound 1 error.", "SIM115 open\nFound 1 error."));
+    assert!(!same("== starts ==\n9 deselected", "== starts ==\nno tests ran"));
     assert!(!same("error: status 404", "error: status 500"));
     assert!(!same("error: it hasn't begun, and won't", "error: it hasn't ended, and won't"));
     assert_eq!(failure("python a.py", TRACEBACK, 1).error, "KeyError: 'id'");
