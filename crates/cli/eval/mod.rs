@@ -1,7 +1,9 @@
 //! `trialgate eval`.
 
 mod audit;
+pub mod candidates;
 mod crosscheck;
+mod new;
 mod tasks;
 mod validate;
 
@@ -13,6 +15,10 @@ use crate::exp::execute::runtime;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Rank the captured sessions that would make good tasks
+    Candidates(candidates::Args),
+    /// Draft a task from a captured session
+    New(new::Args),
     /// Load or update repository tasks from their folders
     Import(tasks::ImportArgs),
     /// Write a stored task's folder
@@ -30,6 +36,8 @@ pub enum Command {
 impl Command {
     pub fn run(self, context: &Context) -> Result<Exit> {
         match self {
+            Self::Candidates(args) => candidates::run(args, context),
+            Self::New(args) => new::run(args, context),
             Self::Import(args) => tasks::import(args, context),
             Self::Export(args) => tasks::export(args, context),
             Self::List(args) => tasks::list(args, context),

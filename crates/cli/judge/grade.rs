@@ -64,9 +64,9 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     }
     let metadata = args.metadata.map(|spec| Document::load(&spec, "--metadata", &folder)?.parse());
     let case = Case {
-        expected: args.expected.as_deref().map(text).transpose()?.map(Into::into),
+        expected: args.expected.as_deref().map(text_or_file).transpose()?.map(Into::into),
         metadata: metadata.transpose()?.unwrap_or_default(),
-        ..Case::new("case", text(&args.input)?)
+        ..Case::new("case", text_or_file(&args.input)?)
     };
     let (output, meter) = (read(&args.output)?, Meter::default());
     let mut reading = read_trace(args.trace.as_deref())?;
@@ -122,7 +122,7 @@ fn read_trace(named: Option<&Path>) -> Result<Option<Reading>> {
     })
 }
 
-fn text(given: &str) -> Result<String> {
+pub fn text_or_file(given: &str) -> Result<String> {
     given.strip_prefix('@').map_or(Ok(given.into()), |path| read(Path::new(path)))
 }
 

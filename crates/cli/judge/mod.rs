@@ -9,6 +9,7 @@ use trialgate::Result;
 use trialgate::datasets::{Query, Source};
 use trialgate::judging::{Judged, Rater};
 
+pub use self::grade::text_or_file;
 pub use self::weighed::Weighed;
 use crate::context::{Context, Exit};
 

@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod crosscheck;
+pub mod drafting;
 mod shell;
 pub mod task;
 pub mod trial;

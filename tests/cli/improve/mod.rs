@@ -1,6 +1,7 @@
 //! `improve`, and tasks from sessions, in a repository whose history and sessions are made here.
 
 mod check;
+mod drafting;
 mod fix;
 mod issues;
 mod rates;

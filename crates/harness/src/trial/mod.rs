@@ -8,6 +8,7 @@ mod isolation;
 mod plan;
 mod record;
 mod rust_tests;
+mod scratch;
 mod seed;
 mod site;
 mod tree;
@@ -17,8 +18,10 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 
 pub use self::bench::Bench;
 pub(crate) use self::bench::{Check, Obstacle};
+pub(crate) use self::isolation::is_test;
 pub use self::plan::{BundleArm, DATASET, plan};
 pub use self::record::{Attempt, Isolation, Ran, Verification, each_attempt};
+pub(crate) use self::scratch::{Scratch, Texts};
 pub(crate) use self::site::Site;
 pub(crate) use self::tree::FileDiff;
 pub(crate) use self::workspace::Workspace;
