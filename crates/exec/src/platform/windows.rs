@@ -21,9 +21,7 @@ pub fn shell(line: &str) -> Command {
 }
 
 pub fn contain(process: &mut CommandWrap) {
-    let mut flags = CreationFlags(Default::default());
-    flags.0.0 = CREATE_NEW_PROCESS_GROUP;
-    process.wrap(flags).wrap(KillOnDrop).wrap(JobObject);
+    process.wrap(CreationFlags(CREATE_NEW_PROCESS_GROUP)).wrap(KillOnDrop).wrap(JobObject);
 }
 
 /// A program with no window cannot be asked to end; it can only be killed.
