@@ -31,5 +31,6 @@ pub use figures::Figure;
 pub use page::{Block, Page, Table, Tone, View};
 pub use research::{SessionSummaryView, SessionView, TurnView};
 pub use run::{ForecastView, RegradeView, RunView};
+pub use summary::spend as lay_out_spend;
 pub use sweep::{SweepForecastView, SweepView, holdout_reach};
 pub use terminal::{printable, terminal};

@@ -105,7 +105,8 @@ fn counts(summary: &Summary, page: &mut Page) {
     }
 }
 
-pub(crate) fn spend(summary: &Summary, page: &mut Page) {
+/// Adds a run's latency, cost and tokens to `page`.
+pub fn spend(summary: &Summary, page: &mut Page) {
     if let Some(latency) = summary.latency_ms {
         page.field(
             "latency",

@@ -11,12 +11,13 @@ mod update;
 use std::cell::RefCell;
 use std::fs::File;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use rayon::prelude::*;
 use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
-use trialgate_datasets::{FORMAT, Store, read_manifest, write_manifest};
+use trialgate_datasets::{FORMAT, Store, lock_by, read_manifest, write_manifest};
 use trialgate_records::{Error, Reason, Result};
 use trialgate_redact::Purged;
 use trialgate_trace::{Event, SpanFacts, Trace};
@@ -70,6 +71,17 @@ impl SessionStore {
         let Ok(lock) = File::open(self.lock_path()) else { return self.load(None) };
         lock.lock_shared().map_err(|cause| Error::unreadable(&self.lock_path(), cause))?;
         self.load(Some(lock))
+    }
+
+    /// Waits until no ingest or purge is running.
+    ///
+    /// # Errors
+    ///
+    /// If one still is after `patience`.
+    pub fn wait_for_import(&self, patience: Duration) -> Result<()> {
+        let Ok(lock) = File::open(self.lock_path()) else { return Ok(()) };
+        let waited = lock_by(lock, &self.lock_path(), Instant::now() + patience);
+        waited.map(drop).map_err(|error| error.at("sessions are still being imported"))
     }
 
     /// The sessions as the last finished ingest left them, without waiting for one that is running.

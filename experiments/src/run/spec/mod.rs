@@ -27,6 +27,10 @@ use super::LlmOptions;
 struct Spec {
     #[serde(rename = "$schema")]
     _schema: IgnoredAny,
+    /// With `purpose`, it makes the spec a suite's.
+    #[serde(rename = "type")]
+    _type: IgnoredAny,
+    purpose: IgnoredAny,
     name: Option<String>,
     dataset: Option<String>,
     split: Option<Split>,
