@@ -17,6 +17,7 @@ mod research;
 mod runner;
 mod stats;
 mod steering;
+mod suites;
 mod support;
 mod traces;
 mod tutorials;

@@ -3,8 +3,11 @@
 mod audit;
 pub mod candidates;
 mod crosscheck;
+mod init;
 mod new;
+mod run;
 mod tasks;
+mod trigger;
 mod validate;
 
 use trialgate::Result;
@@ -15,6 +18,12 @@ use crate::exp::execute::runtime;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Write a suite from cases, a description, a skill or captured sessions
+    Init(Box<init::Args>),
+    /// Run suites, and fail if a regression suite has regressed
+    Run(run::Args),
+    /// Measure whether an agent loads a skill when it should, and only then
+    Trigger(Box<trigger::Args>),
     /// Rank the captured sessions that would make good tasks
     Candidates(candidates::Args),
     /// Draft a task from a captured session
@@ -36,6 +45,9 @@ pub enum Command {
 impl Command {
     pub fn run(self, context: &Context) -> Result<Exit> {
         match self {
+            Self::Init(args) => init::run(*args, context),
+            Self::Run(args) => run::run(args, context),
+            Self::Trigger(args) => trigger::run(*args, context),
             Self::Candidates(args) => candidates::run(args, context),
             Self::New(args) => new::run(args, context),
             Self::Import(args) => tasks::import(args, context),

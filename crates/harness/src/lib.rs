@@ -4,8 +4,10 @@ pub mod audit;
 pub mod crosscheck;
 pub mod drafting;
 mod shell;
+pub mod suite;
 pub mod task;
 pub mod trial;
+pub mod trigger;
 pub mod validate;
 pub mod views;
 

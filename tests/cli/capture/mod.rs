@@ -16,7 +16,7 @@ pub struct Transcript {
     id: String,
     day: &'static str,
     model: &'static str,
-    cwd: String,
+    pub cwd: String,
     pub lines: Vec<Value>,
 }
 
@@ -69,7 +69,7 @@ impl Transcript {
         format!(".claude/projects/shop/{}.jsonl", self.id)
     }
 
-    fn save(&self, project: &Project) {
+    pub fn save(&self, project: &Project) {
         project.lines(&self.path(), &self.lines);
     }
 }
