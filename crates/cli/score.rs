@@ -1,12 +1,10 @@
 //! `trialgate score`.
 
-use trialgate::capture::SessionStore;
-use trialgate::datasets::{
-    ScoreConfig, ScoreFilter, ScoreSource, ScoreType, ScoreValue, Since, Target, TypedScore, Typing,
-};
+use trialgate::Result;
+use trialgate::capture::{NewScore, ScoreQuery, SessionStore};
+use trialgate::datasets::{ScoreConfig, ScoreSource, ScoreType, Since};
 use trialgate::report::scores::{ConfigView, ScoreListView, ScoreView};
 use trialgate::run::environment_redactor;
-use trialgate::{Error, Result};
 
 use crate::capture::current_sessions;
 use crate::context::{Context, Exit};
@@ -129,65 +127,30 @@ impl Command {
 }
 
 fn add(args: AddArgs, context: &Context) -> Result<Exit> {
-    let (store, redactor) = (&context.store, environment_redactor());
-    if args.name.trim().is_empty() || args.id.as_ref().is_some_and(|id| id.trim().is_empty()) {
-        return Err(Error::usage("the score's name or id is empty").help("give it one"));
-    }
-    let (target, session) = locate(store.find_target(&args.target)?, args.session, context)?;
-    let value = ScoreValue::Text(redactor.redact(&args.value).into());
-    let plain = TypedScore::new(target, args.name.trim(), value, args.source, &args.author.name());
-    let score = TypedScore {
-        id: args.id.unwrap_or(plain.id),
+    let AddArgs { target, name, value, kind, comment, config, session, judge_version, id, .. } =
+        args;
+    let (source, author) = (Some(args.source), Some(args.author.name()));
+    let new = NewScore {
+        target,
+        name,
+        value,
+        kind,
+        comment,
+        source,
+        author,
+        config,
         session,
-        comment: args.comment.map(|comment| redactor.redact(&comment).into()),
-        judge_version: args.judge_version,
-        ..plain
+        judge_version,
+        id,
     };
-    let (score, status) =
-        store.add_score(score, Typing { kind: args.kind, config: args.config.as_deref() })?;
+    let (score, status) = new.add(&context.store, || current_sessions(context))?;
     context.show(&ScoreView { score, status })
-}
-
-/// The target and the session that it belongs to, both of which must be stored.
-fn locate(
-    target: Target,
-    session: Option<String>,
-    context: &Context,
-) -> Result<(Target, Option<String>)> {
-    if session.is_none() && !matches!(target, Target::Session(_) | Target::Event(_)) {
-        return Ok((target, None));
-    }
-    let sessions = current_sessions(context)?;
-    let find = |reference: &str| sessions.find(reference).map(|entry| entry.session.id.clone());
-    let (own, target) = match target {
-        Target::Session(id) => find(&id).map(|id| (id.clone(), Target::Session(id)))?,
-        Target::Event(id) => (sessions.session_of(&id)?, Target::Event(id)),
-        other => return Ok((other, session.as_deref().map(find).transpose()?)),
-    };
-    if let Some(other) = session.filter(|other| find(other).as_ref() != Ok(&own)) {
-        let cause = format!("`{target}` belongs to session `{own}`, and `--session` is `{other}`");
-        return Err(Error::usage(cause).help("drop `--session`"));
-    }
-    Ok((target, Some(own)))
-}
-
-/// The whole id of the stored session that `reference` names, else `reference`.
-fn whole_id(reference: String) -> String {
-    let sessions = SessionStore::discover().read();
-    sessions.and_then(|all| Ok(all.find(&reference)?.session.id.clone())).unwrap_or(reference)
 }
 
 fn list(args: ListArgs, context: &Context) -> Result<Exit> {
     let ListArgs { target, name, source, session, since, limit } = args;
-    // Scores outlive their experiment, and are then found by the target as it is stored.
-    let target = target.map(|text| context.store.find_target(&text).or_else(|_| text.parse()));
-    let target = target.transpose()?.map(|target| match target {
-        Target::Session(id) => Target::Session(whole_id(id)),
-        other => other,
-    });
-    let session = session.map(whole_id);
-    let filter = ScoreFilter { id: None, target, name, source, session, since };
-    context.show(&ScoreListView { scores: context.store.scores(&filter, limit)? })
+    let query = ScoreQuery { target, name, source, session, since, limit: Some(limit) };
+    context.show(&ScoreListView { scores: query.run(&context.store, &SessionStore::discover())? })
 }
 
 fn config(args: ConfigArgs, context: &Context) -> Result<Exit> {

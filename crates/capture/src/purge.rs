@@ -13,6 +13,8 @@ use trialgate_redact::{Purged as Hashes, Redactor};
 use crate::{SessionStore, live, scrub, settings};
 
 const MAX_VALUES: usize = 10_000;
+/// The longest wait for a server's write, once the purge has begun.
+const LATER_WAIT: Duration = Duration::from_secs(5);
 
 /// What to purge, and how.
 pub struct Purge {
@@ -73,7 +75,7 @@ impl Purge {
             values.iter().for_each(|value| manifest.purged.add(value));
             sessions.save(&mut manifest)?;
             // Whatever a server writes from here on is without the values.
-            live::seal(sessions, Some(deadline))?;
+            live::seal(sessions, Some(Instant::now() + self.wait.min(LATER_WAIT)))?;
             rewrite(
                 sessions,
                 experiments,

@@ -15,6 +15,8 @@ use crate::store::Stored;
 pub(crate) const EXPOSED: &str = "secret:exposed";
 /// A longer text keeps half of this from each end.
 const TEXT_BYTES: usize = 64 << 10;
+/// Deeper JSON is kept as text: inside an event, it could pass the parser's limit of 128.
+const MAX_DEPTH: usize = 100;
 const TITLE_CHARS: usize = 200;
 
 pub(crate) struct Scrubber {
@@ -145,9 +147,20 @@ fn clean(content: Content<'_>, redactor: &Redactor, is_bare: bool) -> bool {
                 *value = Value::Null;
             }
             redactor.redact_json(value);
+            if depth(value) > MAX_DEPTH {
+                *value = value.to_string().into();
+            }
             each_string(value, &mut shorten);
             has_token
         }
+    }
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
     }
 }
 
