@@ -10,9 +10,11 @@ use trialgate::capture::{
     ingest, moment,
 };
 use trialgate::datasets::table::Format;
+use trialgate::serve::Sinks;
 use trialgate::{Error, Reason, Result};
 
 use crate::context::{Context, Exit};
+use crate::serve;
 
 const LISTED: usize = 50;
 
@@ -107,7 +109,9 @@ impl Command {
             Self::Ingest(IngestArgs { paths, since }) => {
                 let sources =
                     if paths.is_empty() { Sources::Agents(since) } else { Sources::Paths(paths) };
+                let sinks = serve::sinks(context)?;
                 let ingest = ingest_with_bar(&sources, context)?;
+                serve::catch_up(&sinks)?;
                 let exit = if ingest.problems.is_empty() { Exit::Done } else { Exit::Unfinished };
                 context.show(&IngestView { ingest }).map(|_| exit)
             }
@@ -125,11 +129,12 @@ fn ingest_with_bar(sources: &Sources, context: &Context) -> Result<Ingested> {
     let style = ProgressStyle::with_template("{bar:30} {bytes} of {total_bytes}, {eta} left");
     let bar = if context.json { ProgressBar::hidden() } else { ProgressBar::no_length() };
     bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-    let done =
-        ingest(&SessionStore::discover(), &Settings::discover()?, sources, &|done, total| {
-            bar.set_length(total);
-            bar.set_position(done);
-        });
+    let (store, settings) = (SessionStore::discover(), Settings::discover()?);
+    Sinks::register(&store, &settings)?;
+    let done = ingest(&store, &settings, sources, &|done, total| {
+        bar.set_length(total);
+        bar.set_position(done);
+    });
     bar.finish_and_clear();
     done
 }

@@ -10,9 +10,11 @@ mod exp;
 mod help;
 mod improve;
 mod judge;
+mod listen;
 mod mcp;
 mod reports;
 mod score;
+mod serve;
 mod stats;
 
 use std::ffi::OsString;
@@ -63,6 +65,9 @@ enum Command {
     Eval(eval::Command),
     #[command(flatten)]
     Capture(capture::Command),
+    /// Receive OTLP spans, trials and scores over HTTP, and pass sessions on to sinks
+    #[command(after_help = serve::PATHS)]
+    Serve(listen::ListenArgs),
     #[command(flatten)]
     Mcp(mcp::Command),
     /// Rank what goes wrong in sessions, add the line that fixes it, and judge the change
@@ -91,6 +96,7 @@ fn main() -> ExitCode {
                 Command::Capture(command) => command.run(&context),
                 Command::Mcp(command) => command.run(),
                 Command::Improve(args) => improve::run(args, &context),
+                Command::Serve(args) => serve::run(args, &context),
                 Command::Stats(args) => stats::run(args, &context),
                 Command::Completions(args) => editors::completions(args, Cli::command(), &context),
                 Command::Schema => editors::schema(&context),

@@ -15,6 +15,7 @@ mod real_data;
 mod reports;
 mod research;
 mod runner;
+mod serve;
 mod stats;
 mod steering;
 mod suites;

@@ -83,7 +83,7 @@ fn ids(project: &Project, flags: &str) -> Vec<String> {
 }
 
 /// The bytes of every stored file, and every cell of those that are Parquet.
-fn everything_stored(project: &Project) -> String {
+pub fn everything_stored(project: &Project) -> String {
     let mut all = String::new();
     for (path, bytes) in project.store() {
         all += &String::from_utf8_lossy(&bytes);

@@ -88,7 +88,7 @@ fn broken(what: &str, cause: impl std::fmt::Display) -> Refusal {
 pub(super) async fn read(
     headers: &mut HeaderMap,
     body: &mut Body,
-    Gate { options, memory }: &Gate,
+    Gate { options, memory, .. }: &Gate,
 ) -> Result<Held, Refusal> {
     let encoding = headers.remove(header::CONTENT_ENCODING);
     let is_zipped = match encoding.map(|it| it.as_bytes().to_ascii_lowercase()).as_deref() {

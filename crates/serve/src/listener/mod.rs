@@ -3,9 +3,10 @@
 mod access;
 mod body;
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use axum::extract::{DefaultBodyLimit, Request, State};
@@ -52,6 +53,17 @@ pub struct Listener {
 struct Gate {
     options: ListenOptions,
     memory: body::Memory,
+    answered: Arc<Answered>,
+}
+
+/// How many requests got each status.
+#[derive(Default)]
+pub(crate) struct Answered(Mutex<BTreeMap<u16, u64>>);
+
+impl Answered {
+    pub fn counts(&self) -> MutexGuard<'_, BTreeMap<u16, u64>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 /// A request that is not served, and why.
@@ -88,12 +100,16 @@ impl Listener {
         let socket = TcpListener::bind(address).await.map_err(failed)?;
         options.address = socket.local_addr().map_err(failed)?;
         let memory = body::Memory::new(options.max_body_bytes);
-        Ok(Self { socket, gate: Gate { options, memory } })
+        Ok(Self { socket, gate: Gate { options, memory, answered: Arc::default() } })
     }
 
     /// Where it listens.
     pub fn address(&self) -> SocketAddr {
         self.gate.options.address
+    }
+
+    pub(crate) fn answered(&self) -> Arc<Answered> {
+        self.gate.answered.clone()
     }
 
     /// Serves until `stop`, and then lets the requests under way finish, for up to 10 seconds.
@@ -135,7 +151,7 @@ async fn admit(State(gate): State<Arc<Gate>>, request: Request, next: Next) -> R
         gate.options.check_access(&mut head)?;
         body::read(&mut head.headers, &mut body, &gate).await
     };
-    match read.await {
+    let response = match read.await {
         Ok(held) => {
             let body::Held { bytes, claim: _claim } = held;
             next.run(Request::from_parts(head, bytes.into())).await
@@ -145,5 +161,7 @@ async fn admit(State(gate): State<Arc<Gate>>, request: Request, next: Next) -> R
             tokio::spawn(body::discard(body, gate.options.read_timeout));
             refusal.into_response()
         }
-    }
+    };
+    *gate.answered.counts().entry(response.status().as_u16()).or_default() += 1;
+    response
 }
