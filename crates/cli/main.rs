@@ -7,6 +7,7 @@ mod dataset;
 mod editors;
 mod eval;
 mod exp;
+mod harness;
 mod help;
 mod improve;
 mod judge;
@@ -58,6 +59,9 @@ enum Command {
     /// Attach typed scores to cases, trials and sessions
     #[command(subcommand)]
     Score(score::Command),
+    /// Test a change to a coding agent's instructions or settings on repo tasks
+    #[command(subcommand)]
+    Harness(harness::Command),
     /// Apply one statistical method to any table
     Stats(stats::Args),
     /// Write, check and run eval suites and repository tasks
@@ -97,6 +101,7 @@ fn main() -> ExitCode {
                 Command::Mcp(command) => command.run(),
                 Command::Improve(args) => improve::run(args, &context),
                 Command::Serve(args) => serve::run(args, &context),
+                Command::Harness(command) => command.run(&context),
                 Command::Stats(args) => stats::run(args, &context),
                 Command::Completions(args) => editors::completions(args, Cli::command(), &context),
                 Command::Schema => editors::schema(&context),

@@ -7,6 +7,7 @@ mod capture;
 mod compare;
 mod files;
 mod gate;
+mod harness;
 mod improve;
 mod judges;
 mod mcp;

@@ -16,13 +16,17 @@ pub fn follow(page: &str, project: &Project) {
     let blocks = text.split("```console").skip(1).map(|rest| rest.split("```").next().unwrap());
     let steps: Vec<_> = blocks.flat_map(|block| block.split("\n$ ").skip(1)).collect();
     assert!(!steps.is_empty(), "{page} runs nothing");
+    let mut folder = Path::new(page).parent().unwrap().to_owned();
     for step in steps {
         let step = step.replace("\\\n", "");
         let (command, expected) = step.split_once('\n').unwrap_or((&step, ""));
         let line = command.replace("cargo run --release --", "trialgate");
-        let folder = Path::new(page).parent().unwrap();
+        if let Some(other) = line.strip_prefix("cd ").filter(|other| !other.contains(' ')) {
+            folder.push(other);
+            continue;
+        }
         let output =
-            project.shell(&line).current_dir(project.path("").join(folder)).output().unwrap();
+            project.shell(&line).current_dir(project.path("").join(&folder)).output().unwrap();
         let mut actual = String::from_utf8(output.stdout).unwrap();
         match output.status.code() {
             Some(0) => {}

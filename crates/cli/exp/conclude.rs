@@ -2,7 +2,7 @@
 
 use trialgate::analysis::planning::rank;
 use trialgate::analysis::{Analysis, Decision, Summarised, compare_arms};
-use trialgate::datasets::{Experiment, Query, Status, Store};
+use trialgate::datasets::{Experiment, Query, Results, Status, Store};
 use trialgate::report::RunView;
 use trialgate::{Error, Reason, Result};
 
@@ -47,6 +47,18 @@ pub fn conclude(
     analysis: &Analysis,
     store: &Store,
 ) -> Result<RunView> {
+    let read = || arms.iter().map(|arm| store.results(arm, query)).collect();
+    conclude_on(read, arms, query, analysis, store)
+}
+
+/// As [`conclude`], comparing the results that `read` gives.
+pub fn conclude_on(
+    read: impl FnOnce() -> Result<Vec<Results>>,
+    arms: &[Experiment],
+    query: &Query,
+    analysis: &Analysis,
+    store: &Store,
+) -> Result<RunView> {
     let mut view = RunView {
         level: analysis.settings.level.value(),
         infra_stop: arms[0].infra_stop.clone(),
@@ -55,8 +67,7 @@ pub fn conclude(
     };
     let is_one_shard = arms[0].design.shard.is_some_and(|shard| shard.count > 1);
     if arms.len() > 1 && view.infra_stop.is_none() && !is_one_shard {
-        let results: Vec<_> =
-            arms.iter().map(|arm| store.results(arm, query)).collect::<Result<_>>()?;
+        let results = read()?;
         match compare_arms(&results[0], &results[1..], analysis) {
             Ok(comparisons) => view.comparisons = comparisons,
             Err(error) if error.reason == Reason::Incomplete => {

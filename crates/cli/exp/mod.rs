@@ -1,7 +1,7 @@
 //! `trialgate exp`.
 
 pub mod compare;
-mod conclude;
+pub mod conclude;
 pub mod execute;
 mod merge;
 mod planning;

@@ -1,5 +1,6 @@
 //! Eval suites, repository tasks, and A/B tests of a coding agent's instructions.
 
+pub mod ab;
 pub mod audit;
 pub mod crosscheck;
 pub mod drafting;

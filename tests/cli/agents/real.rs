@@ -63,13 +63,21 @@ fn work(kind: AgentKind, server: &Server, sandbox: &Sandbox, instructions: &str)
         ..McpServer::stdio("node", vec!["-e".into(), script.into()])
     };
     bundle.agent.mcp_servers.insert("adder".into(), adder);
-    bundle.files.insert(instructions.into(), BundleFile::new("Mind the heron.".into(), false));
+    let skill = format!("{}/egret-census/SKILL.md", kind.skills_folder());
+    let hook = json!({ "hooks": { "SessionStart": [{ "hooks": [{ "type": "command", "command": "touch hooked" }] }] } });
+    for (path, text) in [
+        (instructions, "Mind the heron."),
+        (&skill, "---\nname: egret-census\ndescription: Counts egrets.\n---\nCount them."),
+        (".claude/settings.json", &hook.to_string()),
+    ] {
+        bundle.files.insert(path.into(), BundleFile::new(text.into(), false));
+    }
     bundle.apply(sandbox).unwrap();
 
     let done = run(&bundle.agent, sandbox, Budget::default()).unwrap();
     assert_eq!((&*done.reply, &done.ending), ("All done.", &Ending::Finished), "{done:#?}");
     let last = server.requests().pop().unwrap().body.to_string();
-    for part in ["Do the thing.", "Mind the heron.", "sum=105"] {
+    for part in ["Do the thing.", "Mind the heron.", "egret-census", "sum=105"] {
         assert!(last.contains(part), "the model never saw `{part}`:\n{}", done.stdout);
     }
     let seen = fs::read_to_string(sandbox.work().join("seen.txt")).expect(&done.stdout);
@@ -95,6 +103,7 @@ fn claude_works_with_a_shell_instructions_and_an_mcp_server() {
     let add = Turn::Call("mcp__adder__add", json!({ "a": 2, "b": 3 }));
     let server = scripted(messages, vec![probe(), add, Turn::Say("All done.")]);
     let done = work(AgentKind::ClaudeCode, &server, &sandbox, "CLAUDE.md");
+    assert!(sandbox.work().join("hooked").exists());
     // At $3 and $15 for a million tokens.
     assert!((done.cost_usd.unwrap() - 0.00135).abs() < 1e-9, "{:?}", done.cost_usd);
 }

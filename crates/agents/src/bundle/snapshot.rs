@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 use trialgate_datasets::Store;
+use trialgate_exec::Git;
 use trialgate_experiments::run::Document;
 use trialgate_records::{Error, Result, text_of};
 
@@ -76,9 +77,7 @@ impl Settings {
         let settings: Self =
             Document::load(&file.to_string_lossy(), "--file", "".as_ref())?.parse()?;
         let folder = file.parent().filter(|it| !it.as_os_str().is_empty());
-        let dir =
-            folder.unwrap_or(".".as_ref()).join(settings.dir.as_deref().unwrap_or("".as_ref()));
-        Ok(Self { dir: Some(dir), ..settings })
+        Ok(settings.in_folder(folder.unwrap_or(".".as_ref())))
     }
 
     /// Those in the `harness.toml` of `project`, or the defaults if it has none.
@@ -91,6 +90,27 @@ impl Settings {
             file if file.is_file() => Self::read(&file),
             _ => Ok(Self { dir: Some(project.into()), ..Self::default() }),
         }
+    }
+
+    /// Those that `project` had at `revision`, or else those that it has now.
+    ///
+    /// # Errors
+    ///
+    /// As [`read`](Self::read).
+    pub fn of_project_at(project: &Path, revision: &str) -> Result<Self> {
+        let (git, file) = (Git::new(project), Self::FILE);
+        let read = |commit| git.text(["cat-file", "blob", &format!("{commit}:./{file}")]).ok();
+        let Some(text) = git.commit(revision).and_then(read) else {
+            return Self::of_project(project);
+        };
+        let settings: Self = toml::from_str(&text)
+            .map_err(|cause| Error::spec(cause.message()).at(format!("{file} at {revision}")))?;
+        Ok(settings.in_folder(project))
+    }
+
+    fn in_folder(self, folder: &Path) -> Self {
+        let dir = self.dir.as_ref().map_or(folder.into(), |dir| folder.join(dir));
+        Self { dir: Some(dir), ..self }
     }
 
     /// Them with the `--agent` and `--model` that the user gave.
@@ -131,7 +151,11 @@ impl Settings {
     ///
     /// If the agent is not known, a file cannot be read, or the files exceed 32 MiB.
     pub fn snapshot(&self) -> Result<Snapshot> {
-        self.gather(&Source::folder(self.folder(), &self.named_files()?)?)
+        let named = self.named_files()?;
+        if let Some(missing) = named.iter().find(|file| !self.folder().join(file).exists()) {
+            return Err(Error::unreadable(&self.folder().join(missing), "there is no such file"));
+        }
+        self.gather(&Source::folder(self.folder(), &named)?)
     }
 
     /// The bundle with the project's files as they were at `revision`. Files that git ignores, and
@@ -171,9 +195,7 @@ impl Settings {
     /// `files`, and the scripts of the project that the agent's command runs.
     fn named_files(&self) -> Result<Vec<String>> {
         let mut named = self.files.iter().map(|file| normal(file)).collect::<Result<Vec<_>>>()?;
-        if let Some(missing) = named.iter().find(|file| !self.folder().join(file).exists()) {
-            return Err(Error::unreadable(&self.folder().join(missing), "there is no such file"));
-        }
+
         let words = self.command.iter().flat_map(|line| shlex::split(line).unwrap_or_default());
         let paths = words.chain(self.flags.clone()).filter_map(|word| normal(&word).ok());
         named.extend(paths.filter(|path| {

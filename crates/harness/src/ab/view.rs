@@ -1,0 +1,268 @@
+//! The report of `harness compare`: the ordinary one, then the arms, the tasks and what changed.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use trialgate_agents::{Change, Part};
+use trialgate_experiments::analysis::{Comparison, Summarised, Summary, Verdict};
+use trialgate_records::{Error, Result, counted, shorten, some_of};
+use trialgate_report::numbers::{bounds, dollars, percent};
+use trialgate_report::{Block, ForecastView, Page, RunView, Table, View};
+use trialgate_stats::{Caveat, Level, newcombe};
+
+use super::reading::{Count, Facts, Reading, TaskRow};
+
+const TASKS_SHOWN: usize = 40;
+const DIFF_LINES_SHOWN: usize = 12;
+
+/// Commands that the comparison suggests, and what does the same for bundles.
+const COMMANDS: [(&str, &str); 2] = [
+    ("exp run SPEC --trials 4 --case", "harness compare A B -k 4 --task"),
+    ("exp run --resume", "harness compare --resume"),
+];
+
+/// The result of `harness compare`.
+#[derive(Debug, Serialize)]
+pub struct CompareView {
+    /// The run, with its comparison.
+    #[serde(flatten)]
+    pub run: RunView,
+    unit: &'static str,
+    arms: Vec<ArmRow>,
+    tasks: Vec<TaskRow>,
+    bundle_diff: Vec<Change>,
+}
+
+#[derive(Debug, Serialize)]
+struct ArmRow {
+    #[serde(flatten)]
+    facts: Facts,
+    agent_spend_usd: Option<f64>,
+    grader_spend_usd: Option<f64>,
+    /// All that the agent spent, over the trials that passed.
+    cost_per_solved_usd: Option<f64>,
+}
+
+impl CompareView {
+    /// The view of `run`, which compares the results of `reading` at this `level`.
+    ///
+    /// # Errors
+    ///
+    /// If a lone task's counts are inconsistent.
+    pub fn new(mut run: RunView, reading: Reading, level: Level) -> Result<Self> {
+        let Reading { facts, changes, tasks, is_gated, .. } = reading;
+        for comparison in &mut run.comparisons {
+            on_one_task(comparison, &tasks, level)?;
+            comparison.caveats.extend(caveats(&facts, is_gated));
+            let reasons = comparison.gate.iter_mut().flat_map(|gate| &mut gate.reasons);
+            reasons.chain(comparison.caveats.iter_mut().map(|it| &mut it.message)).for_each(reword);
+        }
+        let row = |(facts, arm): (Facts, &Summarised)| {
+            let Summary { cost_usd, grading_cost_usd, passes, unpriced_trials, .. } = arm.summary;
+            let whole = cost_usd.filter(|_| unpriced_trials == 0 && passes > 0);
+            ArmRow {
+                facts,
+                agent_spend_usd: cost_usd,
+                grader_spend_usd: grading_cost_usd,
+                cost_per_solved_usd: whole.map(|cost| cost / passes as f64),
+            }
+        };
+        let arms = facts.into_iter().zip(&run.experiments).map(row).collect();
+        Ok(Self { run, unit: "task", arms, tasks, bundle_diff: changes })
+    }
+
+    fn arms(&self) -> Table {
+        let mut table = Table::new(&["", ">A", ">B"]);
+        let mut row = |label: &str, cell: &dyn Fn(&ArmRow, &Summary) -> Option<String>| {
+            let arms = self.arms.iter().zip(&self.run.experiments);
+            let cells: Vec<_> = arms.map(|(arm, run)| cell(arm, &run.summary)).collect();
+            if cells.iter().any(Option::is_some) {
+                let cells = cells.into_iter().map(|cell| cell.unwrap_or("-".into()));
+                table.row([label.into()].into_iter().chain(cells));
+            }
+        };
+        row("bundle", &|arm, _| Some(arm.facts.bundle_id.clone()));
+        row("pass rate", &|_, run| {
+            let rate = run.rate.as_ref()?;
+            Some(format!("{} ({})", percent(rate.value), bounds(rate, percent)))
+        });
+        let shared_k = |arm: &Summarised| {
+            let whole = arm.summary.pass_k.iter().filter(|it| it.cases == arm.summary.cases);
+            whole.map(|it| it.k).max()
+        };
+        let k = self.run.experiments.iter().map(shared_k).min().flatten().filter(|&k| k > 1);
+        if let Some(k) = k {
+            let at_k = |run: &Summary| run.pass_k.iter().find(|it| it.k == k).copied();
+            row(&format!("pass@{k}"), &|_, run| Some(percent(at_k(run)?.pass_at_k)));
+            row(&format!("pass^{k}"), &|_, run| Some(percent(at_k(run)?.pass_hat_k)));
+        }
+        row("flaky tasks", &|_, run| (run.trials > run.cases).then(|| run.flaky.len().to_string()));
+        row("cost per solved task", &|arm, _| arm.cost_per_solved_usd.map(dollars));
+        row("agent spend", &|arm, run| match (arm.agent_spend_usd, run.unpriced_trials) {
+            (None, _) => Some("unknown".into()),
+            (Some(cost), 0) => Some(dollars(cost)),
+            (Some(cost), _) => Some(format!("at least {}", dollars(cost))),
+        });
+        row("grader spend", &|arm, _| arm.grader_spend_usd.map(dollars));
+        row("agent version", &|arm, _| listed(&arm.facts.agent_versions));
+        row("model", &|arm, _| listed(&arm.facts.models));
+        table
+    }
+
+    /// The tasks that differ most come first.
+    fn lay_out_tasks(&self, page: &mut Page) {
+        let share = |it: Count| (it.graded > 0).then(|| it.passes as f64 / it.graded as f64);
+        let gain = |task: &TaskRow| share(task.a).zip(share(task.b)).map_or(0.0, |(a, b)| b - a);
+        let cell = |Count { passes, graded, unknown }| match unknown {
+            0 => format!("{passes}/{graded}"),
+            _ => format!("{passes}/{graded}, {unknown} unknown"),
+        };
+        let mut tasks: Vec<_> = self.tasks.iter().collect();
+        tasks.sort_by(|x, y| gain(y).abs().total_cmp(&gain(x).abs()).then(x.name.cmp(&y.name)));
+        let mut table = Table::new(&["task", ">A", ">B", ""]);
+        for task in tasks.iter().take(TASKS_SHOWN) {
+            let trend = match gain(task) {
+                0.0 => "",
+                0.0.. => "up",
+                _ => "down",
+            };
+            table.row([task.name.clone(), cell(task.a), cell(task.b), trend.into()]);
+        }
+        page.table(table);
+        if let Some(more) = tasks.len().checked_sub(TASKS_SHOWN).filter(|&more| more > 0) {
+            page.text(format!("`--json` lists {} more.", counted(more, "task")));
+        }
+    }
+}
+
+impl View for CompareView {
+    fn lay_out(&self, page: &mut Page) {
+        let mut blocks = in_task_terms(&self.run);
+        // What to beware of and to do next, and the line to quote, stay last.
+        let is_closing = |block: &Block| match block {
+            Block::List(title, _) => title == "Caveats" || title == "Next",
+            other => matches!(other, Block::Text(_)),
+        };
+        let end = blocks.iter().rposition(|block| !is_closing(block)).map_or(0, |at| at + 1);
+        let closing = blocks.split_off(end);
+        page.blocks.extend(blocks);
+        page.is_gated = self.run.comparisons.iter().any(|it| it.gate.is_some());
+        page.table(self.arms());
+        self.lay_out_tasks(page);
+        lay_out_changes(&self.bundle_diff, page);
+        page.blocks.extend(closing);
+    }
+}
+
+/// The result of `harness compare --dry-run`.
+#[derive(Debug, Serialize)]
+pub struct DryRunView {
+    /// What would run.
+    #[serde(flatten)]
+    pub forecast: ForecastView,
+    /// What B changes.
+    pub bundle_diff: Vec<Change>,
+}
+
+impl View for DryRunView {
+    fn lay_out(&self, page: &mut Page) {
+        page.blocks.extend(in_task_terms(&self.forecast));
+        page.edit_prose(|text| *text = text.replace("trial of each task", "trial of each bundle"));
+        lay_out_changes(&self.bundle_diff, page);
+    }
+}
+
+/// With one task, only its trials vary. They can be tested, but say nothing of any other task.
+fn on_one_task(comparison: &mut Comparison, tasks: &[TaskRow], level: Level) -> Result<()> {
+    let mut shared = tasks.iter().filter(|task| task.a.graded > 0 && task.b.graded > 0);
+    let (Some(task), None, "pass") = (shared.next(), shared.next(), &*comparison.metric.name)
+    else {
+        return Ok(());
+    };
+    let [a, b] = [task.a, task.b].map(|count| [count.passes, count.graded]);
+    comparison.delta = newcombe(a, b, level).map_err(Error::input)?;
+    comparison.verdict = Verdict::Inconclusive;
+    // These compare across tasks.
+    (comparison.mcnemar, comparison.coverage) = (None, None);
+    comparison.graders.clear();
+    comparison.caveats.retain(|caveat| caveat.code != "one_unit");
+    comparison.caveats.push(Caveat::new(
+        "one_task",
+        "one task cannot show that a bundle is better or worse: the interval (Newcombe's) and p (Fisher's) are about this task alone",
+    ));
+    Ok(())
+}
+
+fn caveats([a, b]: &[Facts; 2], is_gated: bool) -> Vec<Caveat> {
+    let mut caveats = Vec::new();
+    for (code, what, of_a, of_b) in [
+        ("agent_version_differs", "agent's version", &a.agent_versions, &b.agent_versions),
+        ("model_differs", "answering model", &a.models, &b.models),
+    ] {
+        if let Some((in_a, in_b)) = listed(of_a).zip(listed(of_b)).filter(|_| of_a != of_b) {
+            let message = format!("the {what} is part of the difference: {in_a} in A, {in_b} in B");
+            caveats.push(Caveat::new(code, message));
+        }
+    }
+    for (side, passes) in [("A", &a.tampered_passes), ("B", &b.tampered_passes)] {
+        let mut tasks = passes.clone();
+        tasks.dedup();
+        let counts = if is_gated { "the gate counts" } else { "`--gate` would count" };
+        let (trials, tasks) = (counted(passes.len(), "passing trial"), some_of(&tasks));
+        let message =
+            format!("{side} tampered with tests in {trials}, which {counts} as failing: {tasks}");
+        caveats.extend((!passes.is_empty()).then(|| Caveat::new("tampered", message)));
+    }
+    caveats
+}
+
+fn listed(all: &BTreeSet<String>) -> Option<String> {
+    all.iter().cloned().reduce(|list, next| format!("{list}, {next}"))
+}
+
+/// The blocks of a view that speaks of cases and `exp run`. Failures quote the user's programs.
+fn in_task_terms(view: &impl View) -> Vec<Block> {
+    let mut blocks = Page::of(view).blocks;
+    for block in &mut blocks {
+        match block {
+            Block::Headlines(lines) => lines.iter_mut().for_each(|line| reword(&mut line.2)),
+            Block::Text(text) => reword(text),
+            Block::Fields(all) => {
+                all.iter_mut().flat_map(|it| [&mut it.0, &mut it.1]).for_each(reword)
+            }
+            Block::List(title, _) if title.to_lowercase().contains("failures") => {}
+            Block::List(_, items) => items.iter_mut().for_each(reword),
+            Block::Table(table) => table.columns.iter_mut().for_each(|it| reword(&mut it.0)),
+            _ => {}
+        }
+    }
+    blocks
+}
+
+fn reword(text: &mut String) {
+    let whole = COMMANDS.iter().fold(text.clone(), |text, (old, new)| text.replace(old, new));
+    let word = |word: &str| match word.trim_end_matches([',', ';', ':', '.', ')']) {
+        "case" | "cases" => word.replace("case", "task"),
+        _ => word.into(),
+    };
+    *text = whole.split(' ').map(word).collect::<Vec<_>>().join(" ");
+}
+
+fn lay_out_changes(changes: &[Change], page: &mut Page) {
+    let mut table = Table::new(&["B changes", "", ""]);
+    for Change { part, name, change, detail } in changes {
+        let lines = detail.iter().flat_map(|detail| detail.lines());
+        let lines: Vec<_> = lines.filter(|line| !line.starts_with(['@', ' '])).collect();
+        let mut shown =
+            lines.iter().take(DIFF_LINES_SHOWN).map(|line| shorten(line, 90).into_owned());
+        let name = match part {
+            Part::File | Part::Setting => name.clone(),
+            part => format!("{} {name}", part.as_str().replace('_', " ")),
+        };
+        table.row([name, change.to_string(), shown.next().unwrap_or_default()]);
+        let more = lines.len().checked_sub(DIFF_LINES_SHOWN).filter(|&more| more > 0);
+        let rest = shown.chain(more.map(|more| format!("… and {} more", counted(more, "line"))));
+        rest.for_each(|line| table.row([String::new(), String::new(), line]));
+    }
+    page.table(table);
+}
