@@ -32,4 +32,5 @@ pub use trialgate_records::{Error, Reason, Result};
 pub use trialgate_report as report;
 pub use trialgate_serve as serve;
 pub use trialgate_stats as stats;
+pub use trialgate_toolevals as toolevals;
 pub use trialgate_trace as trace;

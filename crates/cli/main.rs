@@ -17,6 +17,7 @@ mod reports;
 mod score;
 mod serve;
 mod stats;
+mod toolevals;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -50,6 +51,9 @@ enum Command {
     /// Run, inspect and compare experiments
     #[command(subcommand)]
     Exp(exp::Command),
+    /// Measure how well agents use a CLI or an MCP server
+    #[command(subcommand)]
+    Toolevals(toolevals::Command),
     /// Store and inspect cases
     #[command(subcommand)]
     Dataset(dataset::Command),
@@ -83,6 +87,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    toolevals::become_tap(std::env::args_os());
     context::quiet_caught_panics();
     let arguments = join_gate_policy(std::env::args_os());
     let matches = help::grouped(Cli::command()).try_get_matches_from(&arguments);
@@ -93,6 +98,7 @@ fn main() -> ExitCode {
             let outcome = checked.and_then(|()| match command {
                 Command::Compare(args) => exp::compare::run(args, &context),
                 Command::Exp(command) => command.run(&context),
+                Command::Toolevals(command) => command.run(&context),
                 Command::Dataset(command) => command.run(&context),
                 Command::Judge(command) => command.run(&context),
                 Command::Score(command) => command.run(&context),
