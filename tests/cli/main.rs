@@ -21,5 +21,6 @@ mod stats;
 mod steering;
 mod suites;
 mod support;
+mod toolevals;
 mod traces;
 mod tutorials;

@@ -185,3 +185,37 @@ fn an_unknown_flag_means_that_it_never_ran() {
         assert!(fault.kind.is_infra() && fault.message.contains("--no-such-flag"), "{fault}");
     }
 }
+
+#[test]
+fn both_agents_reach_a_cli_and_an_mcp_server_through_the_taps_of_a_tool_eval() {
+    let (line, sum) = ("adder --by 3 2", json!({ "a": 2, "b": 3 }));
+    let cli = "kind = 'cli'\ncommand = ['echo']".to_owned();
+    let script = include_str!("../../mcp-adder.js");
+    let mcp = format!("kind = 'mcp'\ncommand = {}", json!(["node", "-e", script]));
+    let runs = [
+        (AgentKind::ClaudeCode, &cli, Turn::Call("Bash", json!({ "command": line }))),
+        (AgentKind::ClaudeCode, &mcp, Turn::Call("mcp__adder__add", sum.clone())),
+        (AgentKind::Codex, &cli, Turn::Call("exec_command", json!({ "cmd": line }))),
+        (AgentKind::Codex, &mcp, Turn::Call("mcp__adder.add", sum)),
+    ];
+    for (kind, target, call) in runs {
+        let Some(_isolated) = sandbox() else { return };
+        let api = if kind == AgentKind::Codex { responses } else { messages };
+        let server = scripted(api, vec![call, Turn::Say("All done.")]);
+        let Agent { model, env, .. } = agent(kind, &server.url);
+        let (project, env) = (crate::support::Project::new(), toml::to_string(&env).unwrap());
+        let config = format!(
+            "[toolevals.drivers.'agent:{kind}'.env]\n{env}[toolevals.targets.adder]\n{target}"
+        );
+        let task = "instruction = 'Add.'\ncheck = [{kind = 'exact', value = 'All done.'}]";
+        project.write("trialgate.toml", config).write("evals/toolevals/adder/tasks/t.toml", task);
+        let run = format!(
+            "toolevals run adder --driver agent:{kind}:{} -k 1 -y --min-rate 1",
+            model.unwrap()
+        );
+        let metrics = &project.json(&run, 0)["arms"][0]["metrics"];
+        let seen =
+            ["turns", "tokens", "target_calls", "first_call_correct"].map(|name| &metrics[name]);
+        assert_eq!(json!(seen), json!([2.0, 220.0, 1.0, 1.0]), "{kind}: {metrics}");
+    }
+}

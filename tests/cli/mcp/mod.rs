@@ -20,7 +20,7 @@ use trialgate_exec::{Command, Program};
 use crate::support::Project;
 
 /// The path of a script in `servers/`.
-fn script(name: &str) -> String {
+pub fn script(name: &str) -> String {
     format!("{}/tests/cli/mcp/servers/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
@@ -93,13 +93,13 @@ async fn result(client: &Client, tool: &str, arguments: Value) -> String {
 }
 
 /// A server that prints `port N` once it listens on loopback. Killed when dropped.
-struct Listening {
+pub struct Listening {
     child: Child,
-    origin: String,
+    pub origin: String,
 }
 
 impl Listening {
-    fn start(argv: &[&str]) -> Self {
+    pub fn start(argv: &[&str]) -> Self {
         let mut command = std::process::Command::new(argv[0]);
         command.args(&argv[1..]).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut child = command.spawn().unwrap();
