@@ -2,16 +2,22 @@
 
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use trialgate::capture::SessionStore;
 use trialgate::datasets::CaseColumns;
+use trialgate::harness::drafting::Request;
 use trialgate::harness::suite::{
-    Author, FromCases, FromSkill, Init, Overwrite, Purpose, Source, Subject, named_model,
+    Author, FromCases, FromSessions, FromSkill, Init, Overwrite, Purpose, Selected, Source,
+    Subject, named_model,
 };
 use trialgate::harness::trigger::Skill;
 use trialgate::{Error, Result};
 
+use super::candidates::FilterArgs;
 use super::until_interrupted;
 use crate::analysis::current_folder;
+use crate::capture::current_sessions;
 use crate::context::{Context, Exit};
 
 #[derive(clap::Args)]
@@ -28,7 +34,7 @@ pub struct Args {
     #[arg(short, long, conflicts_with = "of_cases")]
     agent: Option<String>,
     /// Have a model write the missing cases or prompts: PROVIDER[/MODEL] or a SPEC
-    #[arg(long, value_name = "PROVIDER", num_args = 0..=1, default_missing_value = "")]
+    #[arg(long, value_name = "PROVIDER", num_args = 0..=1, default_missing_value = "", conflicts_with = "of_sessions")]
     draft: Option<String>,
     /// Replace the suite, unless it holds files that were added or changed since
     #[arg(long)]
@@ -40,11 +46,15 @@ pub struct Args {
     cases: CaseFlags,
     #[command(flatten)]
     skill: SkillFlags,
+    #[command(flatten)]
+    sessions: SessionFlags,
+    #[command(flatten, next_help_heading = "From sessions")]
+    filter: FilterArgs,
 }
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "From cases")]
-#[group(id = "of_cases", conflicts_with_all = ["of_skill"])]
+#[group(id = "of_cases", conflicts_with_all = ["of_skill", "of_sessions", "FilterArgs"])]
 struct CaseFlags {
     /// A table of cases: CSV, TSV, JSON, JSONL, Parquet or xlsx
     #[arg(long, value_name = "FILE")]
@@ -74,7 +84,7 @@ struct CaseFlags {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "From a skill")]
-#[group(id = "of_skill")]
+#[group(id = "of_skill", conflicts_with_all = ["of_sessions", "FilterArgs"])]
 struct SkillFlags {
     /// The folder that holds SKILL.md
     #[arg(long, value_name = "DIR")]
@@ -87,13 +97,40 @@ struct SkillFlags {
     should_not: Vec<String>,
 }
 
+#[derive(clap::Args)]
+#[command(next_help_heading = "From sessions")]
+#[group(id = "of_sessions")]
+struct SessionFlags {
+    /// Make tasks of this repository's best flagged sessions
+    #[arg(long)]
+    sessions: bool,
+    /// Make a task of this session; give it again for another
+    #[arg(long, value_name = "ID|latest", conflicts_with_all = ["sessions", "query"])]
+    session: Vec<String>,
+    /// Make tasks of the best sessions that match, flagged or not
+    #[arg(long = "where", value_name = "QUERY", allow_hyphen_values = true)]
+    query: Option<String>,
+    /// The command that exits 0 once a task is solved [default: a guess from each session]
+    #[arg(long, value_name = "CMD")]
+    verifier: Option<String>,
+    /// Hide the files that match from the agent, and give them to the verifier
+    #[arg(long, value_name = "GLOB")]
+    hidden_test: Vec<String>,
+    /// Make a diff that passes the task's reference, and validate the task
+    #[arg(long)]
+    validate: bool,
+    /// Runs of the reference that must pass
+    #[arg(long, value_name = "N", default_value = "1", requires = "validate")]
+    validate_k: NonZeroU32,
+}
+
 pub fn run(mut args: Args, context: &Context) -> Result<Exit> {
     let here = current_folder()?;
     let is_asked = !args.has_source() && context.is_interactive();
     if is_asked {
         args.ask_source(context)?;
     }
-    let source = args.source(&here)?;
+    let source = args.source(&here, context)?;
     if is_asked && args.name.is_none() {
         args.name = answer(context, &format!("Name of the suite [{}]:", source.usual_name()))?;
     }
@@ -111,7 +148,7 @@ pub fn run(mut args: Args, context: &Context) -> Result<Exit> {
         trials: args.trials,
         agent: args.agent,
     };
-    until_interrupted(async { context.show(&init.write(source).await?) })
+    until_interrupted(async { context.show(&init.write(source, &context.store).await?) })
 }
 
 fn answer(context: &Context, question: &str) -> Result<Option<String>> {
@@ -120,11 +157,16 @@ fn answer(context: &Context, question: &str) -> Result<Option<String>> {
 
 impl Args {
     fn has_source(&self) -> bool {
-        self.is_of_cases() || self.skill.skill.is_some()
+        self.is_of_sessions() || self.is_of_cases() || self.skill.skill.is_some()
     }
 
     fn is_of_cases(&self) -> bool {
         self.cases.cases.is_some() || self.cases.describe.is_some()
+    }
+
+    fn is_of_sessions(&self) -> bool {
+        let SessionFlags { sessions, session, query, .. } = &self.sessions;
+        *sessions || !session.is_empty() || query.is_some()
     }
 
     fn ask_source(&mut self, context: &Context) -> Result<()> {
@@ -132,10 +174,11 @@ impl Args {
         context.note("  1  a program or an endpoint, on a file of cases");
         context.note("  2  a program or an endpoint, from a description of its job");
         context.note("  3  whether a skill loads when it should");
+        context.note("  4  a coding agent, on the sessions in which it failed");
         let each = |question| -> Result<Vec<_>> {
             std::iter::from_fn(|| answer(context, question).transpose()).collect()
         };
-        match &*context.ask("Choose 1 to 3:")? {
+        match &*context.ask("Choose 1 to 4:")? {
             "1" => {
                 self.cases.cases = answer(context, "File of cases:")?.map(Into::into);
                 self.cases.expected = answer(context, "Column of the answers [found by name]:")?;
@@ -146,6 +189,7 @@ impl Args {
                 self.skill.should = each("A prompt that should load it [no more]:")?;
                 self.skill.should_not = each("A prompt that should not [no more]:")?;
             }
+            "4" => self.sessions.sessions = true,
             _ => {}
         }
         if self.is_of_cases() && self.cases.command.is_none() && self.cases.url.is_none() {
@@ -157,13 +201,15 @@ impl Args {
         Ok(())
     }
 
-    fn source(&self, here: &Path) -> Result<Source> {
+    fn source(&self, here: &Path, context: &Context) -> Result<Source> {
         if let SkillFlags { skill: Some(folder), should, should_not } = &self.skill {
             let (skill, should, should_not) =
                 (Skill::read(folder)?, should.clone(), should_not.clone());
             Ok(Source::Skill(FromSkill { skill, should, should_not }))
         } else if self.is_of_cases() {
             self.of_cases(here).map(|source| Source::Cases(source.into()))
+        } else if self.is_of_sessions() {
+            self.of_sessions(context).map(|source| Source::Sessions(source.into()))
         } else {
             Err(Error::usage("there is nothing to make a suite from")
                 .help("pass `--cases FILE`, `--describe TEXT`, `--skill DIR` or `--sessions`"))
@@ -195,4 +241,32 @@ impl Args {
             judge: named_model(model, flag, here)?,
         })
     }
+
+    fn of_sessions(&self, context: &Context) -> Result<FromSessions> {
+        let SessionFlags { session, query, verifier, hidden_test, validate, validate_k, .. } =
+            &self.sessions;
+        let mut filter = self.filter.filter()?;
+        filter.query = query.as_deref().map(str::parse).transpose()?;
+        filter.flagged |= filter.query.is_none();
+        SessionStore::discover().wait_for_import(import_wait())?;
+        Ok(FromSessions {
+            sessions: current_sessions(context)?,
+            selected: match session.is_empty() {
+                true => Selected::Best(self.filter.limit),
+                false => Selected::Named(session.clone()),
+            },
+            filter,
+            request: Request {
+                verifier: verifier.clone(),
+                hidden_tests: hidden_test.clone(),
+                ..Request::default()
+            },
+            validate_k: validate.then_some(*validate_k),
+        })
+    }
+}
+
+fn import_wait() -> Duration {
+    let given = std::env::var("TRIALGATE_IMPORT_WAIT_MS").ok().and_then(|ms| ms.parse().ok());
+    given.map_or(Duration::from_secs(30), Duration::from_millis)
 }

@@ -17,6 +17,7 @@ use crate::analysis::{current_folder, share};
 use crate::capture::{current_sessions, since};
 use crate::context::{Context, Exit};
 use crate::exp::execute::{Limiting, execute, runtime};
+use crate::judge::text_or_file;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -118,13 +119,6 @@ impl Args {
         let setup = self.agent.choice().snapshot(&current_folder()?, &context.store)?.bundle;
         Ok(TriggerTest { skill, candidate, siblings, prompts, setup })
     }
-}
-
-fn text_or_file(text: &str) -> Result<String> {
-    let Some(file) = text.strip_prefix('@') else { return Ok(text.into()) };
-    let read =
-        std::fs::read_to_string(file).map_err(|cause| Error::unreadable(file.as_ref(), cause));
-    Ok(read?.trim_start_matches('\u{feff}').into())
 }
 
 impl Drafting {

@@ -1,7 +1,7 @@
 //! `improve`, and tasks from sessions, in a repository whose history and sessions are made here.
 
 mod check;
-mod drafting;
+pub mod drafting;
 mod fix;
 mod issues;
 mod rates;
@@ -19,8 +19,8 @@ const RED: &str = "Exit code 1\nE   AssertionError: no tax\n=== 1 failed, 4 pass
 const GREEN: &str = "=== 5 passed in 0.10s ===";
 
 /// A project with a repository in `shop`. Its clock starts five days ago, and moves at each step.
-struct Shop {
-    project: Project,
+pub struct Shop {
+    pub project: Project,
     seconds: Cell<i64>,
     sessions: Cell<usize>,
 }
@@ -45,7 +45,7 @@ impl Shop {
 
     /// Runs a shell line in the repository, and gives what it prints.
     #[track_caller]
-    fn sh(&self, line: &str) -> String {
+    pub fn sh(&self, line: &str) -> String {
         let mut shell = self.project.shell(&format!("cd shop && {line}"));
         for role in ["AUTHOR", "COMMITTER"] {
             shell.env(format!("GIT_{role}_DATE"), format!("{} +0000", self.tick(5)));
@@ -86,7 +86,7 @@ impl Shop {
     }
 
     /// Saves `count` sessions that go on from one prompt as `story` does, and gives the last's id.
-    fn add(&self, count: usize, story: impl Fn(Transcript) -> Transcript) -> String {
+    pub fn add(&self, count: usize, story: impl Fn(Transcript) -> Transcript) -> String {
         let whole = |start: Transcript| story(start.prompt("Add tax.")).reply("Done.");
         (0..count)
             .map(|_| self.save("shop", Value::Null, whole))
@@ -94,7 +94,7 @@ impl Shop {
             .unwrap_or_default()
     }
 
-    fn run(&self, arguments: &str) -> Ran {
+    pub fn run(&self, arguments: &str) -> Ran {
         self.project
             .shell(&format!("cd shop && exec trialgate {arguments}"))
             .output()

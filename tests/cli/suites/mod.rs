@@ -3,6 +3,7 @@
 mod cases;
 mod drafts;
 mod init;
+mod sessions;
 mod tasks;
 mod triggers;
 

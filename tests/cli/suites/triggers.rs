@@ -61,6 +61,13 @@ fn the_scores_are_weighted_and_errored_runs_are_counted_apart() {
 }
 
 #[test]
+fn a_run_that_loads_the_skill_and_then_runs_out_of_time_has_loaded_it() {
+    let project = with_skills();
+    project.write(FILE, "k = 1\ntimeout_s = 4\nshould = [{ prompt = 'pdf HANG' }]");
+    assert_eq!(project.json(TRIGGER, 0)["arms"][0]["recall"]["value"], 1.0);
+}
+
+#[test]
 fn only_an_installed_skill_that_is_invoked_or_read_counts_as_loaded() {
     let calls = [
         (1, r#"Skill {"skill":"pdf"}"#),

@@ -17,7 +17,9 @@ pub use add::add_case;
 pub use author::{Author, named_model};
 pub(crate) use file::as_toml;
 pub use file::{DEFAULT_TRIALS, Purpose, Suite, SuiteType};
-pub use init::{FromCases, FromSkill, Init, InitView, Overwrite, Source, Subject};
+pub use init::{
+    FromCases, FromSessions, FromSkill, Init, InitView, Overwrite, Selected, Source, Subject,
+};
 pub(crate) use outcome::reason;
 pub use outcome::{Count, FailedRun, Failure, Member, Standing, SuiteResult};
 pub use paths::{project_root, shown};

@@ -12,11 +12,10 @@ use trialgate_stats::{Estimate, PassK, Tally, pass_k};
 
 use super::paths::shown;
 use super::{Prepared, Purpose, SuiteType};
+use crate::drafting::FAILURE_TAG;
 use crate::trial::Attempt;
 use crate::trigger::Scores;
 
-/// The tag of a task that was made from a session that went wrong.
-pub(super) const CAPTURED_FAILURE: &str = "captured-failure";
 pub(super) const SMALL: usize = 20;
 
 const INPUT_CHARS: usize = 200;
@@ -91,7 +90,7 @@ pub(super) fn members(prepared: &Prepared, run: &Experiment, store: &Store) -> R
                 SuiteType::Tasks => case.id.clone(),
                 _ => shorten(&redactor.redact(&text_of(&case.input)), INPUT_CHARS).into(),
             },
-            is_captured_failure: case.tags.iter().any(|tag| tag == CAPTURED_FAILURE),
+            is_captured_failure: case.tags.iter().any(|tag| tag == FAILURE_TAG),
             id: case.id,
             count: Count::default(),
             rerun: None,
@@ -237,6 +236,8 @@ pub struct SuiteResult {
     pub experiment: Summarised,
     /// The id of the stored rerun.
     pub rerun: Option<String>,
+    /// What that cost, as far as is known.
+    pub rerun_cost_usd: Option<f64>,
     /// Anything else that the user should know.
     pub notes: Vec<String>,
 }
@@ -246,7 +247,7 @@ impl SuiteResult {
         prepared: &Prepared,
         run: &Experiment,
         tasks: Vec<Member>,
-        rerun: Option<String>,
+        rerun: Option<Experiment>,
         halt: Option<Halt>,
         store: &Store,
     ) -> Result<Self> {
@@ -265,6 +266,7 @@ impl SuiteResult {
         let unsettled =
             ids(&|task| task.count.graded == 0 || is_due(task) && task.graded_rerun().is_none());
         let triggers = prepared.triggers.as_ref().map(|test| test.scores(run, store));
+        let rerun_results = rerun.as_ref().map(|rerun| store.results(rerun, &Query::default()));
         Ok(Self {
             name: suite.name.clone(),
             path: shown(&suite.folder),
@@ -300,7 +302,8 @@ impl SuiteResult {
             triggers: triggers.transpose()?,
             tasks,
             experiment,
-            rerun,
+            rerun_cost_usd: rerun_results.transpose()?.and_then(|it| it.observations.spend_usd()),
+            rerun: rerun.map(|rerun| rerun.id),
             notes: prepared.plan.notes.clone(),
         })
     }

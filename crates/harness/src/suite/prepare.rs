@@ -12,7 +12,7 @@ use trialgate_records::{Error, Result, counted};
 use super::init::{DRAFT_TAG, PLACEHOLDER};
 use super::paths::{CASES_FILE, SUITE_FILE, TASKS_FOLDER, as_name, project_root, shown};
 use super::{DEFAULT_TRIALS, Suite, SuiteType};
-use crate::task::{RepoTask, Tasks};
+use crate::task::{RepoTask, TaskStatus, Tasks};
 use crate::trial::{self, BundleArm, TrialOptions};
 use crate::trigger::{Prompts, Skill, TRIGGERS_FILE, TriggerTest};
 
@@ -122,11 +122,14 @@ impl Prepared {
     }
 
     /// Stores its repository tasks and its bundle, for `harness compare` and `eval audit` to find.
-    /// Returns a note on each task that has since been changed in the store.
+    /// Returns a note on each task that failed validation, or was changed in the store.
     pub(super) fn keep(&self, store: &Store) -> Result<Vec<String>> {
         let mut notes = Vec::new();
         for task in &self.tasks {
             let (stored, _) = Tasks::new(store).import(task.clone())?;
+            if stored.status == TaskStatus::Rejected {
+                notes.push(format!("`{0}` failed validation, so its result may mean nothing; see `trialgate eval validate {0}`", stored.id));
+            }
             if stored.task.version() != task.version() {
                 notes.push(format!(
                     "`{}` ran as its folder has it, without what the store added, such as a promoted witness; `eval export` writes that out",

@@ -45,7 +45,7 @@ impl Relay<'_> {
             let second;
             (second, halt) = self.run(plan).await?;
             Member::add_reruns(&mut members, &second, self.store)?;
-            rerun = Some(second.id);
+            rerun = Some(second);
         }
         let mut result = SuiteResult::new(prepared, &first, members, rerun, halt, self.store)?;
         result.notes.extend(notes);

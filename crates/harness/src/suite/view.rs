@@ -3,7 +3,7 @@
 use serde::Serialize;
 use trialgate_experiments::analysis::JudgeStanding;
 use trialgate_records::{counted, quoted, shorten, some_of};
-use trialgate_report::numbers::{bounds, percent};
+use trialgate_report::numbers::{bounds, dollars, percent};
 use trialgate_report::{Page, Table, Tone, View, lay_out_spend};
 
 use super::outcome::SMALL;
@@ -48,7 +48,13 @@ impl SuiteResult {
         let show = |id: &String| {
             format!("trialgate exp show {} --case {}", self.experiment.experiment.id, quoted(id))
         };
-        page.list("Next", worst.map(show));
+        let misfiled = (2 * self.regressed.len() > self.tasks.len()).then(|| {
+            format!(
+                "if these never worked, set `purpose = \"capability\"` in {}/suite.toml",
+                self.path
+            )
+        });
+        page.list("Next", worst.map(show).into_iter().chain(misfiled));
     }
 
     fn headline(&self, page: &mut Page) {
@@ -87,7 +93,8 @@ impl SuiteResult {
         };
         page.field("suite", format!("{}: {}, {size}, {trials}{unknown}", self.path, self.purpose));
         page.field("run", &self.experiment.experiment.id);
-        page.field("rerun", self.rerun.clone().unwrap_or_default());
+        let cost = self.rerun_cost_usd.map(|cost| format!(", for {} more", dollars(cost)));
+        page.field("rerun", self.rerun.iter().cloned().chain(cost).collect::<String>());
         if let Some(rate) = &self.pass_at_1 {
             let (value, bounds) = (percent(rate.value), bounds(rate, percent));
             page.field("pass@1", format!("{value} (95% interval {bounds})"));
@@ -104,7 +111,8 @@ impl SuiteResult {
             ("never passed", &self.never_passed),
             ("no reference", &self.no_reference),
         ] {
-            if !ids.is_empty() {
+            let is_repeat = label == "never passed" && *ids == self.regressed;
+            if !ids.is_empty() && !is_repeat {
                 page.field(label, format!("{}: {}", ids.len(), some_of(ids)));
             }
         }

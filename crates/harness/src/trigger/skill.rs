@@ -76,7 +76,8 @@ impl Skill {
     ///
     /// If that is empty, or its `SKILL.md` has no description to replace.
     pub fn described(&self, description: &str) -> Result<Self> {
-        if description.trim().is_empty() {
+        let description = description.trim_start_matches('\u{feff}').trim();
+        if description.is_empty() {
             return Err(
                 Error::usage("the new description is empty").help("give its text, or `@FILE`")
             );
@@ -90,7 +91,7 @@ impl Skill {
         })?;
         let mut text = self.text.clone();
         // A JSON string is a YAML string too.
-        text.replace_range(entry, &format!("description: {}", Value::from(description.trim())));
+        text.replace_range(entry, &format!("description: {}", Value::from(description)));
         Ok(Self { text, ..self.clone() })
     }
 

@@ -64,6 +64,11 @@ impl FromCases {
         cases.extend(self.draft(init, &cases).await?);
         content.count = cases.len();
         content.drafts = cases.len() - given;
+        if init.author.is_some() && given >= DRAFTED_CASES {
+            content
+                .notes
+                .push(format!("nothing was drafted, as there are {DRAFTED_CASES} cases or more"));
+        }
         if cases.is_empty() {
             cases.push(Case::new("example", PLACEHOLDER));
             content.todo = Some(CASES_FILE);
@@ -71,6 +76,10 @@ impl FromCases {
         let (grader, how) = self.grader(&cases)?;
         if grader["kind"] == "llm" {
             content.keys.extend(key_variable(&self.judge));
+            let unset = content.keys.iter().filter(|key| std::env::var_os(key).is_none());
+            content.notes.extend(unset.map(|key| {
+                format!("the judge needs {key}, which is not set; `--judge` names another model")
+            }));
         }
         content.grader = Some(how);
         let trials = init.trials.map_or(DEFAULT_TRIALS, Into::into);

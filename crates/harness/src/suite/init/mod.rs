@@ -2,6 +2,7 @@
 
 mod cases;
 mod folder;
+mod sessions;
 mod skill;
 mod view;
 mod workflow;
@@ -15,14 +16,17 @@ pub use folder::Overwrite;
 use folder::{Staged, check_replaceable};
 use serde::Serialize;
 use serde_json::{Value, json};
+pub use sessions::{FromSessions, Selected};
 pub use skill::FromSkill;
 use trialgate_agents::Agent;
-use trialgate_datasets::CaseColumns;
+use trialgate_datasets::{CaseColumns, Store};
 use trialgate_records::{Error, Result};
 pub use view::InitView;
 
-use super::paths::{absolute, as_name, project_root, shown, suite_folder};
+use super::paths::{TASKS_FOLDER, absolute, as_name, project_root, shown, suite_folder};
+use super::prepare::tagged;
 use super::{Author, Purpose, SuiteType};
+use crate::task::{RepoTask, TaskStatus, Tasks};
 
 /// What a suite is made from.
 pub enum Source {
@@ -30,6 +34,8 @@ pub enum Source {
     Cases(Box<FromCases>),
     /// A skill.
     Skill(FromSkill),
+    /// Captured sessions.
+    Sessions(Box<FromSessions>),
 }
 
 /// A request for a new suite.
@@ -63,6 +69,10 @@ struct Content {
     /// The grader, in a phrase.
     grader: Option<String>,
     columns: Option<CaseColumns>,
+    /// The tasks made from sessions.
+    tasks: Vec<sessions::Made>,
+    /// The candidate sessions that gave no task.
+    left_out: usize,
     notes: Vec<String>,
     /// The file that the user must fill in.
     #[serde(skip)]
@@ -86,6 +96,8 @@ impl Content {
             drafts: 0,
             grader: None,
             columns: None,
+            tasks: Vec::new(),
+            left_out: 0,
             notes: Vec::new(),
             todo: None,
             files: Vec::new(),
@@ -103,6 +115,7 @@ impl Source {
                 source.file.as_deref().and_then(Path::file_stem).map(ToOwned::to_owned)
             }
             Self::Skill(source) => Some(source.skill.name.clone().into()),
+            Self::Sessions(_) => Some("failures".into()),
         };
         let name = as_name(&name.unwrap_or_default().to_string_lossy().to_lowercase());
         if name.is_empty() { "cases".into() } else { name }
@@ -115,7 +128,7 @@ impl Init {
     /// # Errors
     ///
     /// If `source` is unusable, or the suite exists and may not be replaced.
-    pub async fn write(&self, source: Source) -> Result<InitView> {
+    pub async fn write(&self, source: Source, store: &Store) -> Result<InitView> {
         let name = self.name.clone().unwrap_or_else(|| source.usual_name());
         let place = suite_folder(project_root(&self.here), &name)?;
         check_replaceable(&place, self.overwrite)?;
@@ -130,14 +143,26 @@ impl Init {
                 .help("give the suite another name"));
             }
             Source::Skill(source) => source.content(self, &place).await?,
+            Source::Sessions(source) => source.content(self).await?,
         };
         let staged = Staged::new(&place, self.overwrite)?;
         content.files.iter().try_for_each(|(file, text)| staged.write(file, text))?;
+        for made in &content.tasks {
+            made.task.write(&staged.path().join(TASKS_FOLDER).join(&made.id))?;
+        }
         let has_workflow = content.kind != SuiteType::Tasks;
         if has_workflow {
             staged.write(workflow::FILE, &workflow::text(&name, &content))?;
         }
         let files = staged.commit()?;
+        for made in &content.tasks {
+            // As `eval run` will read it, so that it keeps its status.
+            let task = RepoTask::read(&place.join(TASKS_FOLDER).join(&made.id))?;
+            Tasks::new(store).import(tagged(task, &name))?;
+            if made.status != TaskStatus::Draft {
+                Tasks::new(store).settle(&made.task, made.status)?;
+            }
+        }
         Ok(InitView::new(name, &place, &files, content))
     }
 

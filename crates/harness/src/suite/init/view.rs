@@ -3,12 +3,14 @@
 use std::path::Path;
 
 use serde::Serialize;
-use trialgate_records::counted;
-use trialgate_report::{Page, Tone, View};
+use trialgate_capture::views::short_id;
+use trialgate_records::{counted, quoted};
+use trialgate_report::{Page, Table, Tone, View};
 
 use super::{Content, workflow};
-use crate::suite::SuiteType;
 use crate::suite::paths::{CASES_FILE, shown};
+use crate::suite::{SuiteType, one_line};
+use crate::task::TaskStatus;
 use crate::trigger::TRIGGERS_FILE;
 
 /// The result of `eval init`.
@@ -29,6 +31,7 @@ impl InitView {
         let in_suite = |file: &str| shown(&place.join(file));
         let workflow = files.iter().find(|file| *file == workflow::FILE).map(|file| in_suite(file));
         let drafted = if content.kind == SuiteType::Cases { CASES_FILE } else { TRIGGERS_FILE };
+        let has_unvalidated = content.tasks.iter().any(|task| task.status != TaskStatus::Validated);
         let workflows = place.ancestors().nth(2).unwrap_or(place).join(".github/workflows");
         let copy = |file: &String| {
             let copy = shown(&workflows.join(format!("eval-{name}.yml")));
@@ -37,6 +40,9 @@ impl InitView {
         let next = [
             content.todo.map(|file| format!("replace the TODOs in {}", in_suite(file))),
             (content.drafts > 0).then(|| format!("check the drafts in {}", in_suite(drafted))),
+            has_unvalidated.then(|| {
+                format!("give each task that lacks one a reference.patch (`--validate` tries the session's diff), then: trialgate eval import {} && trialgate eval validate --tag suite:{name}", quoted(&in_suite("tasks")))
+            }),
             Some(format!("trialgate eval run {name}")),
             workflow.as_ref().map(copy),
         ];
@@ -54,7 +60,8 @@ impl InitView {
 
 impl View for InitView {
     fn lay_out(&self, page: &mut Page) {
-        let Content { purpose, count, drafts, grader, columns, notes, .. } = &self.content;
+        let Content { purpose, count, drafts, grader, columns, tasks, left_out, notes, .. } =
+            &self.content;
         let size =
             if *count == 0 { format!("no {} yet", self.unit) } else { counted(*count, self.unit) };
         page.headline(
@@ -70,6 +77,22 @@ impl View for InitView {
         if *drafts > 0 {
             page.field("drafts", format!("{drafts}, written by a model"));
         }
+        if *left_out > 0 {
+            page.field("left out", counted(*left_out, "session"));
+        }
+        let mut table = Table::new(&["task", "status", "its diff is", "verifier", "session"]);
+        for made in tasks {
+            let verifier = one_line(&made.verifier, 40);
+            table.row([
+                made.id.clone(),
+                made.status.to_string(),
+                made.diff.replace('_', " "),
+                verifier,
+                short_id(&made.session),
+            ]);
+        }
+        page.table(table);
+        tasks.iter().for_each(|made| page.list(&made.id, made.notes.clone()));
         page.list("Notes", notes.iter().cloned());
         page.list("Next", self.next.iter().cloned());
     }
