@@ -91,7 +91,10 @@ impl TriggerTest {
     fn notes(&self) -> Vec<String> {
         let drafts = self.prompts.all().filter(|(_, prompt)| prompt.draft).count();
         let expects = self.prompts.should_not.iter().any(|prompt| prompt.expect_skill.is_some());
+        let compares_on_codex =
+            self.candidate.is_some() && self.setup.agent.kind == AgentKind::Codex;
         let notes = [
+            (compares_on_codex, "Codex may show the model only skills' names, as 0.177 does, and then no description matters".into()),
             (
                 drafts > 0,
                 format!(
