@@ -12,7 +12,7 @@ pub struct Args {
     /// A run of `toolevals run`: its id, its target's name for the newest, or `latest`
     #[arg(value_name = "EXP")]
     run: String,
-    /// The arm to compare with: VARIANT@DRIVER, or either part if that is enough [default: the first]
+    /// The arm to compare with: VARIANT@DRIVER, either part if that is enough, or the id of an earlier run's arm [default: the first]
     #[arg(long, value_name = "ARM")]
     baseline: Option<String>,
     /// The arm to judge [default: the other, of two]

@@ -42,7 +42,8 @@ pub struct ToolComparison {
 }
 
 /// The two arms of the run that `reference` names. An arm is `VARIANT@DRIVER`, or either part if
-/// that is enough. A run of two arms needs neither named.
+/// that is enough. A run of two arms needs neither named. The baseline may also be the id of an
+/// arm of another run, which is how a tool that was edited in place is compared with its past.
 ///
 /// # Errors
 ///
@@ -69,26 +70,40 @@ pub fn find_arms(
             _ => Err(Error::usage(format!("`{name}` is more than one arm")).help(choose())),
         }
     };
-    let [a, b] =
-        match (named[0].map(find).transpose()?, named[1].map(find).transpose()?, arms.len()) {
-            (_, _, ..2) => {
-                return Err(Error::usage(format!(
-                    "`{reference}` has one arm, and a comparison needs two"
-                ))
-                .help("run again with `--variant base --variant NAME`"));
-            }
-            (Some(a), Some(b), _) if a != b => [a, b],
-            (a, None, 2) => [a.unwrap_or(0), 1 - a.unwrap_or(0)],
-            (None, Some(b @ 1..), _) => [0, b],
-            (None, Some(0), 2) => [1, 0],
-            _ => return Err(Error::usage("name two different arms").help(choose())),
-        };
+    let elsewhere = named[0].map(|id| store.experiment(id)).transpose()?.flatten();
+    if let Some(baseline) = elsewhere.filter(|it| arms.iter().all(|arm| arm.id != it.id)) {
+        let label = ArmLabel::of(&baseline)?;
+        let twin = if let [only] = &names[..] { only.clone() } else { label.name() };
+        let b = find(named[1].unwrap_or(&twin))?;
+        return check_comparable([&label, &labels[b]]).map(|()| [baseline, arms[b].clone()]);
+    }
+    let [a, b] = match (
+        named[0].map(find).transpose()?,
+        named[1].map(find).transpose()?,
+        arms.len(),
+    ) {
+        (_, _, ..2) => {
+            return Err(Error::usage(format!(
+                "`{reference}` has one arm, and a comparison needs two"
+            ))
+            .help(
+                "run again with `--variant base,NAME`, or pass an earlier run's id as `--baseline`",
+            ));
+        }
+        (Some(a), Some(b), _) if a != b => [a, b],
+        (a, None, 2) => [a.unwrap_or(0), 1 - a.unwrap_or(0)],
+        (None, Some(b @ 1..), _) => [0, b],
+        (None, Some(0), 2) => [1, 0],
+        _ => return Err(Error::usage("name two different arms").help(choose())),
+    };
     check_comparable([&labels[a], &labels[b]])?;
     Ok([arms[a].clone(), arms[b].clone()])
 }
 
 fn check_comparable([a, b]: [&ArmLabel; 2]) -> Result<()> {
-    let (how, help) = if a.shell_model != b.shell_model {
+    let (how, help) = if a.target != b.target {
+        ("their target", "compare two arms of one target")
+    } else if a.shell_model != b.shell_model {
         ("their shell", "compare arms whose commands had the same source of results")
     } else if a.variant != b.variant && a.driver != b.driver {
         ("both variant and driver", "a difference could be due to either: keep one the same")
@@ -133,6 +148,7 @@ impl ToolComparison {
         let names: Vec<_> = names.into_iter().map(TrialMetric::as_str).collect();
         let metrics = compare_medians([&a?, &b?], &names, analysis)?;
         notes.extend(flat_flip(&metrics));
+        success.changed.iter().for_each(|task| _ = tasks[0].remove(task));
         let regressions = regressions(&tasks, &metrics, [&arms[0].id, &arms[1].id]);
         Ok(Self { broken: broken(&success), success, arms, metrics, regressions, notes })
     }

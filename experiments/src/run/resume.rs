@@ -90,7 +90,7 @@ fn not_resumable(experiment: &Experiment) -> Error {
         "`{}` was imported, merged, regraded, or run by a sweep or from code, so it cannot be resumed",
         experiment.run_id
     ))
-    .help("repeat a sweep with `--resume`; else finish the run that it came from, and make it again")
+    .help("repeat a sweep or a tool eval with `--resume`; else finish the run that it came from, and make it again")
 }
 
 impl Schedule {

@@ -156,4 +156,9 @@ fn a_judge_is_asked_with_the_answers_and_is_marked_uncalibrated() {
     assert_eq!(judge.count(), 2);
     assert!(judge.requests()[0].body.to_string().contains("Greets Zed."));
     project.run("exp show latest").exits(0).says(&["not calibrated"]);
+    project.write("labels.csv", "case_id,value\nkind,pass\nrude,fail\n");
+    let calibrate =
+        "judge calibrate latest --labels labels.csv --split dev --tuned-on none --min-n 2";
+    project.run(calibrate).exits(0);
+    assert!(!project.run("exp show latest").exits(0).stdout.contains("not calibrated"));
 }

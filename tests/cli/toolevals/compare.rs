@@ -110,6 +110,27 @@ fn arms_must_differ_in_one_way_and_unlike_latencies_are_skipped() {
     assert!(!drivers.says(&["latencies are not compared", "wall_ms"]).stdout.contains("p95"));
 }
 
+#[test]
+fn an_earlier_run_is_a_baseline_for_its_unchanged_tasks_unless_its_shell_differs() {
+    let server = Server::start(script);
+    let project = counting(&model_tables(&server));
+    let run = format!("toolevals run notes {MODEL} -k 1 --task t0,t1 -y");
+    let earlier = project.json(&run, 0)["arms"][0]["id"].as_str().unwrap().to_owned();
+    let compare = format!("toolevals compare notes --baseline {earlier}");
+    project.write("notes.sh", "echo broken");
+    task(&project, "t1", "notes count", &replies("2"));
+    project.run(&run).exits(0);
+    let found = &project.json(&compare, 0)["comparison"];
+    assert_eq!((&found["cases"], &found["changed"]), (&json!(1), &json!(["t1"])));
+    assert_eq!(
+        (&found["regressions"][0]["task"], found["regressions"].get(1)),
+        (&json!("t0"), None)
+    );
+
+    project.run(&format!("{run} --shell-model openai/scripted")).exits(0);
+    project.run(&compare).exits(2).says(&["differ in their shell"]);
+}
+
 /// The shares of `rounds` pairs of identical variants that differ in success, and in any metric.
 /// Tasks differ in difficulty and size, and the metrics are skewed, tied and related, as real ones are.
 fn false_alarms(tasks: usize, repeats: usize, rounds: usize) -> [f64; 2] {
