@@ -38,6 +38,16 @@ impl Client {
         prices: &Prices,
         env: impl Fn(&str) -> Option<String>,
     ) -> Result<Self> {
+        Self::with_headers(spec, prices, env, Vec::new())
+    }
+
+    /// As [`Client::with_env`], with `more` headers, which replace the usual ones of their names.
+    pub fn with_headers(
+        spec: &ProviderSpec,
+        prices: &Prices,
+        env: impl Fn(&str) -> Option<String>,
+        more: Vec<(String, String)>,
+    ) -> Result<Self> {
         spec.check()?;
         let (url, key) = (spec.url(&env)?, spec.key(&env)?);
         let headers = match spec.provider {
@@ -48,7 +58,7 @@ impl Client {
         };
         let headers =
             headers.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
-        let endpoint = Endpoint::new(url.as_str(), headers)?.of_model();
+        let endpoint = Endpoint::new(url.as_str(), headers.chain(more))?.of_model();
         let tariff = prices.tariff(&spec.model);
         tariff.as_ref().map_or(Ok(()), |tariff| tariff.check(&spec.model))?;
         Ok(Self { spec: spec.clone(), endpoint, key, tariff })
@@ -75,6 +85,20 @@ impl Client {
     ///
     /// As [`Client::chat`].
     pub async fn chat_timed(&self, request: &ChatRequest) -> Result<Timed, Fault> {
+        self.post(&self.request_body(request)).await
+    }
+
+    /// As [`Client::chat`], for a body that is already in the API's own form. The spec's model and
+    /// its other settings replace the body's.
+    ///
+    /// # Errors
+    ///
+    /// As [`Client::chat`].
+    pub async fn resend(&self, body: Map<String, Value>) -> Result<Reply, Fault> {
+        self.post(&self.with_settings(body.into())).await.map(|(reply, _)| reply)
+    }
+
+    async fn post(&self, request: &Value) -> Result<Timed, Fault> {
         let (mut reply, first_token) = match self.spec.provider {
             Provider::Anthropic => self.call::<Messages>(request).await,
             Provider::OpenAi => self.call::<Completions>(request).await,
@@ -89,12 +113,11 @@ impl Client {
 
     /// The JSON that [`Client::chat`] would send.
     pub fn request_body(&self, request: &ChatRequest) -> Value {
-        let body = match self.spec.provider {
-            Provider::Anthropic => self.body::<Messages>(request),
-            Provider::OpenAi => self.body::<Completions>(request),
-            Provider::OpenAiResponses => self.body::<Responses>(request),
-        };
-        serde_json::from_slice(&body).unwrap_or_default()
+        self.with_settings(match self.spec.provider {
+            Provider::Anthropic => Messages::request(&self.spec, request),
+            Provider::OpenAi => Completions::request(&self.spec, request),
+            Provider::OpenAiResponses => Responses::request(&self.spec, request),
+        })
     }
 
     /// llama.cpp calls every Responses reply complete, so only the count shows that one is not.
@@ -104,9 +127,10 @@ impl Client {
             && counts.is_some_and(|(usage, limit)| usage.output_tokens == u64::from(limit))
     }
 
-    async fn call<A: Api>(&self, request: &ChatRequest) -> Result<Timed, Fault> {
+    async fn call<A: Api>(&self, request: &Value) -> Result<Timed, Fault> {
         let (started, mut first_token) = (Instant::now(), None);
-        let response = self.endpoint.send(self.body::<A>(request)).await?;
+        let body = serde_json::to_vec(request).expect("a JSON value serializes");
+        let response = self.endpoint.send(body).await?;
         // Some servers answer in one piece although asked for a stream.
         if !is_event_stream(&response) {
             let body = self.endpoint.read(response).await?;
@@ -129,8 +153,8 @@ impl Client {
         })
     }
 
-    fn body<A: Api>(&self, request: &ChatRequest) -> Vec<u8> {
-        let mut body = A::request(&self.spec, request);
+    /// `body`, which must be an object, with the spec's model and other settings.
+    pub fn with_settings(&self, mut body: Value) -> Value {
         body["model"] = self.spec.model.as_str().into();
         if let Some(temperature) = self.spec.temperature {
             body["temperature"] = temperature.into();
@@ -141,7 +165,7 @@ impl Client {
         if let Value::Object(fields) = &mut body {
             merge(fields, &self.spec.params);
         }
-        serde_json::to_vec(&body).expect("a JSON value serializes")
+        body
     }
 
     fn explain(&self, broken: Broken, body: &[u8]) -> Fault {

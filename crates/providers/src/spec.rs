@@ -48,6 +48,16 @@ pub struct ProviderSpec {
 }
 
 impl Provider {
+    /// The API whose calls are posted to `path`, with or without its `/v1`.
+    pub fn of_path(path: &str) -> Option<Self> {
+        match path.trim_start_matches("/v1").trim_end_matches('/') {
+            "/messages" => Some(Self::Anthropic),
+            "/chat/completions" => Some(Self::OpenAi),
+            "/responses" => Some(Self::OpenAiResponses),
+            _ => None,
+        }
+    }
+
     /// The variable from which the vendor's SDK takes its base URL.
     pub fn base_variable(self) -> &'static str {
         if self == Self::Anthropic { "ANTHROPIC_BASE_URL" } else { "OPENAI_BASE_URL" }

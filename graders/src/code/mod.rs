@@ -56,7 +56,7 @@ pub(crate) trait Check: Send + Sync {
 #[derive(Clone, Copy)]
 pub(crate) struct Sample<'a> {
     pub subject: Subject<'a>,
-    text: &'a str,
+    pub text: &'a str,
     extract: &'a Extract,
 }
 

@@ -139,6 +139,14 @@ impl Check for Calls {
 #[serde(deny_unknown_fields)]
 pub(crate) struct NextAction {}
 
+/// A reply that calls no tool.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "`must_not_reply` is true or a text")]
+enum Reply {
+    Any(bool),
+    Saying(String),
+}
+
 impl Rule for NextAction {
     fn compile(&self, _folder: &Path) -> Result<Box<dyn Check>> {
         Ok(Box::new(Self {}))
@@ -160,15 +168,25 @@ impl Check for NextAction {
         // A table's cell, or `--expected`, holds the rules as text.
         let expected =
             sample.subject.case.expected.as_ref().ok_or_else(|| unusable("there is none"))?;
-        let rules: Calls =
-            serde_json::from_str(&text_of(expected)).map_err(|it| unusable(&it.to_string()))?;
-        if rules == Calls::default() {
+        let unreadable = |cause: serde_json::Error| unusable(&cause.to_string());
+        let mut rules: Map<_, _> = serde_json::from_str(&text_of(expected)).map_err(unreadable)?;
+        let not_reply = rules.remove("must_not_reply").map(serde_json::from_value::<Reply>);
+        let not_reply = not_reply.transpose().map_err(unreadable)?;
+        let rules: Calls = serde_json::from_value(rules.into()).map_err(unreadable)?;
+        if rules == Calls::default() && not_reply.is_none() {
             return Err(unusable("it is empty"));
         }
         let mut calls = Vec::new();
         proposed(&sample.json().unwrap_or_default(), &mut calls);
         if calls.is_empty() {
             calls = sample.subject.sessions()?.map(calls_in).unwrap_or_default();
+        }
+        let is_forbidden = not_reply.is_some_and(|reply| match reply {
+            Reply::Any(is_on) => is_on,
+            Reply::Saying(text) => text.split_whitespace().eq(sample.text.split_whitespace()),
+        });
+        if is_forbidden && calls.is_empty() {
+            return Err(Halt::Fail("it gave a forbidden reply, and called no tool".into()));
         }
         rules.grade(&calls)
     }

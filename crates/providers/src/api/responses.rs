@@ -36,9 +36,11 @@ enum Item {
         content: Vec<Part>,
         phase: Option<String>,
     },
+    #[serde(alias = "custom_tool_call")]
     FunctionCall {
         call_id: String,
         name: String,
+        #[serde(alias = "input")]
         arguments: String,
     },
     #[serde(other)]

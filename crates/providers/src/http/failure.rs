@@ -9,7 +9,7 @@ use serde_json::Value;
 use trialgate_records::FaultKind;
 
 /// An error body. Servers agree on no shape, so it is read loosely.
-pub(super) struct Complaint {
+pub(crate) struct Complaint {
     pub message: String,
     /// Its `code` and `type`, the more specific first.
     labels: Vec<String>,

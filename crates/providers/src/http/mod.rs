@@ -15,7 +15,8 @@ use trialgate_records::{Fault, FaultKind, Result};
 use trialgate_redact::{Redactor, excerpt};
 
 pub(crate) use connect::parse_url;
-use failure::{Complaint, retry_after};
+pub(crate) use failure::Complaint;
+use failure::retry_after;
 
 /// The largest response body that is read: 16 MiB.
 pub const MAX_RESPONSE_BYTES: usize = 16 << 20;

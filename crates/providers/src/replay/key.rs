@@ -60,6 +60,11 @@ impl Key {
     }
 }
 
+/// Takes out of a request what the model never sees: cache marks, and the list around a lone text.
+pub fn canonicalise(request: &mut Value) {
+    normalise(request, &[]);
+}
+
 fn normalise(value: &mut Value, places: &[(String, &str)]) {
     match value {
         Value::String(text) => {
@@ -71,7 +76,7 @@ fn normalise(value: &mut Value, places: &[(String, &str)]) {
         }
         Value::Array(items) => items.iter_mut().for_each(|item| normalise(item, places)),
         Value::Object(fields) => {
-            fields.remove("cache_control");
+            fields.shift_remove("cache_control");
             for (name, value) in fields {
                 normalise(value, places);
                 if let Some(text) =

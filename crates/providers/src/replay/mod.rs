@@ -4,5 +4,6 @@ mod key;
 mod proxy;
 mod tape;
 
-pub use proxy::{Line, Proxy, Upstream};
+pub use key::canonicalise;
+pub use proxy::{Line, Proxy};
 pub use tape::{Played, Recording, ReplayRules, Tape};
