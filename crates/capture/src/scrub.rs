@@ -50,7 +50,7 @@ impl Scrubber {
         }
         let (redactor, mut has_token) = (&self.settings.redactor, span.held_token);
         let is_bare = self.settings.mode == Mode::Metadata;
-        span.visit_content(&mut |content| has_token |= clean(content, redactor, is_bare));
+        span.visit_content(&mut |content| has_token |= clean(content, redactor, is_bare, shorten));
         span.names().for_each(|name| _ = redact(name, redactor));
         span.session.iter_mut().for_each(|id| _ = redact_id(id, redactor, &self.purged));
         span.held_token = has_token;
@@ -65,13 +65,15 @@ impl Scrubber {
         let is_bare = self.settings.mode == Mode::Metadata;
         for event in &mut trace.events {
             let mut has_token = false;
-            event.visit_content(&mut |content| has_token |= clean(content, redactor, is_bare));
+            // A request that was shortened could not be sent again.
+            let fit = if event.is_proxied() { |_: &mut String| {} } else { shorten };
+            event.visit_content(&mut |content| has_token |= clean(content, redactor, is_bare, fit));
             if has_token && exposed.is_none() {
                 exposed = Some(exposure(event));
             }
         }
         let session = &mut trace.session;
-        session.visit_content(&mut |content| _ = clean(content, redactor, false));
+        session.visit_content(&mut |content| _ = clean(content, redactor, false, shorten));
         let title = session.title.take().filter(|_| !is_bare);
         session.title = title.map(|title| trialgate_records::shorten(&title, TITLE_CHARS).into());
         if is_bare {
@@ -125,7 +127,12 @@ fn redact_id(id: &mut String, redactor: &Redactor, salt: &Purged) -> bool {
 }
 
 /// Returns whether it held a vendor's token.
-fn clean(content: Content<'_>, redactor: &Redactor, is_bare: bool) -> bool {
+fn clean(
+    content: Content<'_>,
+    redactor: &Redactor,
+    is_bare: bool,
+    mut fit: fn(&mut String),
+) -> bool {
     match content {
         Content::Text(text) => {
             let mut has_token = false;
@@ -136,7 +143,7 @@ fn clean(content: Content<'_>, redactor: &Redactor, is_bare: bool) -> bool {
             if is_bare {
                 text.clear()
             } else {
-                shorten(text)
+                fit(text)
             }
             has_token
         }
@@ -150,7 +157,7 @@ fn clean(content: Content<'_>, redactor: &Redactor, is_bare: bool) -> bool {
             if depth(value) > MAX_DEPTH {
                 *value = value.to_string().into();
             }
-            each_string(value, &mut shorten);
+            each_string(value, &mut fit);
             has_token
         }
     }

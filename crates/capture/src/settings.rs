@@ -139,8 +139,13 @@ impl Settings {
         })
     }
 
+    /// The built-in prices, with the user's own.
+    pub fn prices(&self) -> &Prices {
+        self.reader.prices()
+    }
+
     /// Whether sessions that began in `cwd` are left out.
-    pub(crate) fn excludes(&self, cwd: &str) -> bool {
+    pub fn excludes(&self, cwd: &str) -> bool {
         let excludes =
             |folder: &Path| self.exclude.is_match(folder) || self.exclude.is_match(folder.join(""));
         !self.exclude.is_empty() && Path::new(cwd).ancestors().any(excludes)

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Content;
 use crate::pattern::{number, pattern};
+use crate::{Content, Exchange, Part};
 
 /// One thing that happened in a session.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -62,6 +62,12 @@ pub enum Body {
     /// One request to a model.
     #[serde(rename = "llm.call")]
     LlmCall(LlmCall),
+    /// A request and its answer, as the proxy saw them.
+    #[serde(rename = "llm.exchange")]
+    Exchange(Box<Exchange>),
+    /// A piece of the requests that the proxy saw.
+    #[serde(rename = "llm.part")]
+    Part(Part),
     /// A tool was called.
     #[serde(rename = "tool.start")]
     ToolStart(ToolStart),
@@ -106,6 +112,8 @@ impl Body {
             Self::UserMessage(_) => "user.message",
             Self::AssistantMessage(_) => "assistant.message",
             Self::LlmCall(_) => "llm.call",
+            Self::Exchange(_) => "llm.exchange",
+            Self::Part(_) => "llm.part",
             Self::ToolStart(_) => "tool.start",
             Self::ToolEnd(_) => "tool.end",
             Self::FileChange(_) => "file.change",
@@ -128,6 +136,8 @@ impl Event {
         match &mut self.body {
             Body::UserMessage(it) | Body::AssistantMessage(it) => text(&mut it.text),
             Body::ToolStart(it) => visit(Content::Json(&mut it.input)),
+            Body::Exchange(it) => it.visit_content(visit),
+            Body::Part(it) => visit(Content::Json(&mut it.content)),
             Body::ToolEnd(it) => text(&mut it.output),
             Body::FileChange(it) => {
                 [&mut it.path, &mut it.added, &mut it.removed].into_iter().for_each(text);

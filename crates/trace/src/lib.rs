@@ -8,6 +8,7 @@
 
 mod activity;
 mod event;
+mod exchange;
 mod flags;
 mod pattern;
 mod read;
@@ -20,9 +21,10 @@ mod step;
 
 pub use activity::{Activity, COMPOUND, Check, Failure};
 pub use event::*;
+pub use exchange::{Answer, Exchange, PROXY, Part};
 pub use flags::files::is_test as is_test_file;
 pub use flags::{DERAILS, adds_skip, failure_flags};
-pub use read::{Format, RawSpan, Reader, Reading};
+pub use read::{Format, RawSpan, Reader, Reading, retell};
 pub use replay::Replay;
 pub use session::*;
 pub use span::SpanFacts;

@@ -1,5 +1,6 @@
 //! Reads the files that have changed, and stores their sessions.
 
+mod proxied;
 mod received;
 mod repo;
 mod sources;
@@ -241,7 +242,7 @@ impl Merger<'_> {
                 is_stale = true;
             }
         }
-        if is_stale {
+        if proxied::retell(&mut trace, &mut sources) || is_stale {
             self.scrubber.analyze(&mut trace, is_bare);
         }
         self.done.events += trace.events.len().saturating_sub(known);

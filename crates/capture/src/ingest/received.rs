@@ -8,7 +8,7 @@ use trialgate_datasets::Journal;
 use trialgate_records::Result;
 use trialgate_trace::{Reader, SpanFacts, Trace};
 
-use super::{Merger, NO_SOURCE, repo};
+use super::{Merger, NO_SOURCE, proxied, repo};
 use crate::live::Record;
 use crate::scrub::{EXPOSED, exposure};
 use crate::settings::Mode;
@@ -144,6 +144,7 @@ impl Merger<'_> {
         all.retain(|(event, _)| ids.insert(event.id.clone()));
         all.sort_by_key(|(event, _)| event.ts);
         (stored.trace.events, stored.sources) = all.into_iter().unzip();
+        proxied::retell(&mut stored.trace, &mut stored.sources);
         if ids.is_empty() {
             return Ok(());
         }
@@ -170,6 +171,8 @@ fn join(stored: &mut Stored, more: Trace, source: i64) {
         *session = more.session;
     } else {
         session.title = session.title.take().or(more.session.title);
+        session.cwd = session.cwd.take().or(more.session.cwd);
+        session.repo = session.repo.take().or(more.session.repo);
         flags.retain(|flag| flag.name == EXPOSED);
         session.flags.extend(flags);
     }

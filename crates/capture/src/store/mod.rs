@@ -200,6 +200,7 @@ impl Sessions {
     pub fn find(&self, reference: &str) -> Result<&Entry> {
         let all = || self.entries.iter();
         let roots = all().filter(|it| it.session.parent.is_none() && !it.session.is_empty());
+        let roots = roots.filter(|it| it.session.run_id.is_none());
         let latest = roots.max_by_key(|it| it.session.started_at).filter(|_| reference == "latest");
         if let Some(found) = all().find(|it| it.session.id == reference).or(latest) {
             return Ok(found);
@@ -225,6 +226,11 @@ impl Sessions {
             _ => Err(Error::new(Reason::NotFound, format!("session not found: `{reference}`"))
                 .help("list them with `trialgate sessions`, or `trialgate ingest` its file")),
         }
+    }
+
+    /// The sessions that have proxied calls.
+    pub fn proxied(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(|it| it.shapes().iter().any(|shape| shape.0 == "llm.exchange"))
     }
 
     /// The sessions that `id` started, oldest first.

@@ -11,7 +11,7 @@ use trialgate_trace::{Session, Usage};
 
 pub use changes::{IngestView, PurgeView};
 pub use list::{ExportView, ListView, short_id};
-pub use session::SessionView;
+pub use session::{SessionView, gist, token_use};
 
 /// A session in JSON: its flags are names, with the evidence beside them, and its tokens and cost
 /// are among its stats.
@@ -51,7 +51,8 @@ pub fn local_time(epoch_ms: i64, format: &str) -> String {
     time.map(|time| time.with_timezone(&Local).format(format).to_string()).unwrap_or_default()
 }
 
-fn cost(usage: &Usage) -> String {
+/// A cost, with `~` if it is estimated.
+pub fn cost(usage: &Usage) -> String {
     let sign = if usage.cost_estimated { "~" } else { "" };
     match usage.cost_usd {
         Some(cost) if cost > 0.0 && cost < 0.01 => format!("{sign}${cost:.4}"),
@@ -60,7 +61,8 @@ fn cost(usage: &Usage) -> String {
     }
 }
 
-fn tokens(count: u64) -> String {
+/// A count of tokens, rounded if it is large.
+pub fn tokens(count: u64) -> String {
     match count {
         ..10_000 => count.to_string(),
         10_000..999_500 => format!("{:.0}k", count as f64 / 1e3),

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 use trialgate_records::{Result, counted, text_of};
 use trialgate_report::{Page, Table, View};
-use trialgate_trace::{Body, Event, Notification, Session, Stats};
+use trialgate_trace::{Body, Event, Notification, Session, Stats, Usage};
 
 use super::list::short_id;
 use super::{Summary, cost, flag_names, line, local_time, tokens};
@@ -53,11 +53,20 @@ impl View for SessionView {
                 format!("{}  {}  {title}", short_id(&child.id), cost(&child.stats.usage))
             }),
         );
-        let mut table = Table::new(&["Time", "Event", "What", ""]);
+        // Only a proxied step can be forked, so only there does its number matter.
+        let is_proxied = self.events.iter().any(Event::is_proxied);
+        let mut table = Table::new(&["Time", ">Step", "Event", "What", ""]);
+        let (mut steps, mut calls) = (0, 0);
         for event in &self.events {
-            if let Some((what, text)) = step(event) {
-                table.row([local_time(event.ts, "%T"), event.id.clone(), what, line(&text, 80)]);
+            let Some((mut what, text)) = step(event) else { continue };
+            if event.is_proxied() {
+                calls += 1;
+                what += &format!(" #{calls}");
             }
+            steps += usize::from(event.is_step());
+            let number = (is_proxied && event.is_step()).then(|| steps.to_string());
+            let (time, id) = (local_time(event.ts, "%T"), event.id.clone());
+            table.row([time, number.unwrap_or_default(), id, what, line(&text, 80)]);
         }
         page.table(table);
     }
@@ -94,17 +103,7 @@ fn describe(session: &Session, page: &mut Page) {
         let last = if passed { "passed" } else { "failed" };
         page.field("Tests", format!("{}; the last {last}", count(stats.test_runs, "run")));
     }
-    let [input, output, read, written] = [
-        usage.input_tokens,
-        usage.output_tokens,
-        usage.cache_read_tokens,
-        usage.cache_write_tokens,
-    ]
-    .map(tokens);
-    page.field(
-        "Tokens",
-        format!("{input} in, {output} out, {read} cache read, {written} cache write"),
-    );
+    page.field("Tokens", token_use(usage));
     let breaks = stats.cache_breaks.len();
     let breaks = (breaks > 0).then(|| format!(", with {}", counted(breaks, "cache break")));
     page.field("Cost", cost(usage) + &breaks.unwrap_or_default());
@@ -116,12 +115,28 @@ fn describe(session: &Session, page: &mut Page) {
     page.field("Flags", joined(flag_names(session).into_iter().map(Into::into)));
 }
 
+/// Tokens by kind, in a phrase.
+pub fn token_use(usage: &Usage) -> String {
+    let [input, output, read, written] = [
+        usage.input_tokens,
+        usage.output_tokens,
+        usage.cache_read_tokens,
+        usage.cache_write_tokens,
+    ]
+    .map(tokens);
+    format!("{input} in, {output} out, {read} cache read, {written} cache write")
+}
+
 /// A label and a text for the events that tell the story.
 fn step(event: &Event) -> Option<(String, String)> {
     let (what, text) = match &event.body {
         Body::UserMessage(message) => ("user", message.text.clone()),
         Body::AssistantMessage(message) => ("agent", message.text.clone()),
         Body::ToolStart(call) => (&*call.tool, gist(&call.input)),
+        Body::Exchange(_) => {
+            let facts = event.model.clone().into_iter().chain(event.usage.as_ref().map(token_use));
+            ("call", facts.collect::<Vec<_>>().join(": "))
+        }
         Body::ToolEnd(end) if end.interrupted => ("interrupted", end.tool.clone()),
         Body::ToolEnd(end) if end.ok == Some(false) => ("failed", end.output.clone()),
         Body::TestResult(it) => ("tests", format!("{} passed, {} failed", it.passed, it.failed)),
@@ -135,7 +150,7 @@ fn step(event: &Event) -> Option<(String, String)> {
 }
 
 /// The argument that says most about a call.
-fn gist(input: &Value) -> String {
+pub fn gist(input: &Value) -> String {
     let names = ["command", "cmd", "file_path", "pattern", "query", "url", "description"];
     let main = names.iter().find_map(|name| input.get(name)).unwrap_or(input);
     if main.is_null() { String::new() } else { text_of(main).into() }

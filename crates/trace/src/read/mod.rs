@@ -9,6 +9,7 @@ mod codex;
 mod codex_exec;
 mod edits;
 mod events;
+mod exchanges;
 mod json;
 mod messages;
 mod recognise;
@@ -21,6 +22,7 @@ use std::path::Path;
 use foldhash::HashSet;
 use trialgate_records::{Error, Result, counted, named_enum};
 
+pub use exchanges::retell;
 pub use span_records::RawSpan;
 
 use crate::{Body, Event, Prices, SpanFacts, Trace, flags, stats, step};
@@ -109,6 +111,11 @@ impl Reader {
     /// A reader that estimates unreported costs with `prices`.
     pub fn new(prices: Prices) -> Self {
         Self { prices }
+    }
+
+    /// The prices that it estimates with.
+    pub fn prices(&self) -> &Prices {
+        &self.prices
     }
 
     /// Reads a file whole, unpacking a `.zst`. `None` if it is in no known format.

@@ -11,7 +11,7 @@ use crate::{Body, Event, Notification, Prices, Session, Stats, Step, Usage};
 /// Estimates the cost of each call that reported none.
 pub fn price(events: &mut [Event], prices: &Prices) {
     for event in events {
-        if let (Body::LlmCall(_), Some(usage)) = (&event.body, &mut event.usage)
+        if let (Body::LlmCall(_) | Body::Exchange(_), Some(usage)) = (&event.body, &mut event.usage)
             && (usage.cost_usd.is_none() || usage.cost_estimated)
         {
             let model = event.model.as_deref();
