@@ -19,6 +19,7 @@
 //! ```
 
 pub use trialgate_agents as agents;
+pub use trialgate_calls as calls;
 pub use trialgate_capture as capture;
 pub use trialgate_datasets as datasets;
 pub use trialgate_experiments::{analysis, judging, research, run, steer};

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use trialgate::calls::Calls;
+use trialgate::calls::views::CallView;
 use trialgate::capture::views::{ExportView, IngestView, ListView, PurgeView, SessionView};
 use trialgate::capture::{
     FACETS, Ingested, Key, Purge, Query, Search, SessionStore, Sessions, Settings, Sources, export,
@@ -38,9 +40,9 @@ pub enum Command {
     /// List, count or export sessions
     #[command(after_help = QUERY_HELP)]
     Sessions(SessionsArgs),
-    /// Show what happened in a session
+    /// Show what happened in a session, or one of its proxied calls
     Show {
-        /// Its id, the start of its id, or `latest`
+        /// Its id, the start of its id, or `latest`; or a call, as SESSION#N (`#-1` is the last) or by id
         session: String,
     },
     /// Remove a leaked value from every stored file
@@ -116,10 +118,7 @@ impl Command {
                 context.show(&IngestView { ingest }).map(|_| exit)
             }
             Self::Sessions(args) => list(args, context),
-            Self::Show { session } => {
-                let view = SessionView::new(&current_sessions(context)?, &session)?;
-                context.show(&view)
-            }
+            Self::Show { session } => show(&session, context),
             Self::Purge(args) => purge(args, context),
         }
     }
@@ -144,6 +143,21 @@ pub fn current_sessions(context: &Context) -> Result<Sessions> {
     let done = ingest_with_bar(&Sources::recent(), context)?;
     done.problems.iter().for_each(|problem| context.note(problem));
     SessionStore::discover().read()
+}
+
+fn show(reference: &str, context: &Context) -> Result<Exit> {
+    let sessions = current_sessions(context)?;
+    let missing = match SessionView::new(&sessions, reference) {
+        Err(error) if error.reason == Reason::NotFound => error,
+        view => {
+            drop(sessions);
+            return context.show(&view?);
+        }
+    };
+    let found = Calls::with(&sessions, reference);
+    let (calls, number) = found.map_err(|it| if reference.contains('#') { it } else { missing })?;
+    drop(sessions);
+    context.show(&CallView::new(calls.get(number)?))
 }
 
 fn list(args: SessionsArgs, context: &Context) -> Result<Exit> {

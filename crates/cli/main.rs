@@ -1,6 +1,7 @@
 //! The `trialgate` program. Each command parses its flags, calls the library and renders a view.
 
 mod analysis;
+mod calls;
 mod capture;
 mod context;
 mod dataset;
@@ -77,6 +78,8 @@ enum Command {
     #[command(after_help = serve::PATHS)]
     Serve(listen::ListenArgs),
     #[command(flatten)]
+    Calls(calls::Command),
+    #[command(flatten)]
     Mcp(mcp::Command),
     /// Rank what goes wrong in sessions, add the line that fixes it, and judge the change
     Improve(improve::Args),
@@ -108,6 +111,7 @@ fn main() -> ExitCode {
                 Command::Improve(args) => improve::run(args, &context),
                 Command::Serve(args) => serve::run(args, &context),
                 Command::Harness(command) => command.run(&context),
+                Command::Calls(command) => command.run(&context),
                 Command::Stats(args) => stats::run(args, &context),
                 Command::Completions(args) => editors::completions(args, Cli::command(), &context),
                 Command::Schema => editors::schema(&context),

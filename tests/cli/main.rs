@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 mod agents;
+mod calls;
 mod capture;
 mod compare;
 mod files;

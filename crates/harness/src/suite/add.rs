@@ -53,12 +53,19 @@ pub fn add_case(
 fn check_fits(suite: &Suite, task: &Value, graders: &[Value]) -> Result<()> {
     let own = suite.document.get("graders").map(|all| all.items()).unwrap_or_default();
     let is_listed = |grader: &Value| own.iter().any(|own| own.value["kind"] == grader["kind"]);
+    let differs = |key: &&str| suite.document.value["task"][key] != task[key];
     let cause = match suite.kind() {
         SuiteType::Cases if suite.settings.dataset.as_ref().is_some_and(|it| it != CASES_FILE) => {
             format!("does not keep its cases in {CASES_FILE}")
         }
         SuiteType::Cases if suite.document.value["task"]["kind"] != task["kind"] => {
             "has another kind of task".into()
+        }
+        // A whole request makes sense only to the API and the model that it was meant for.
+        SuiteType::Cases
+            if task["raw"] == true && ["raw", "provider", "model"].iter().any(differs) =>
+        {
+            "does not send whole requests to this model".into()
         }
         SuiteType::Cases if !graders.iter().all(is_listed) => "has another kind of grader".into(),
         SuiteType::Cases => return Ok(()),
