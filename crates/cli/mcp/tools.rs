@@ -52,7 +52,6 @@ const fn limit(default: u64) -> Parameter {
 }
 
 const TARGET: &str = "`case:ID`, `trial:EXPERIMENT:CASE:NUMBER`, `event:ID` or a session's id";
-const SINCE: &str = "Only those since a date, or a while ago such as `2h` or `7d`";
 
 pub const TOOLS: &[Tool] = &[
     Tool {
@@ -126,10 +125,10 @@ pub const TOOLS: &[Tool] = &[
         about: "Ranks the captured sessions that would make good eval tasks.",
         command: &["eval", "candidates"],
         parameters: &[
-            flag("since", Text, SINCE),
-            flag("repo", Text, "Only the sessions of this repository"),
+            flag("since", Text, "A date, a while ago such as `7d`, or `all`; by default `14d`"),
+            flag("repo", Text, "A repository's folder, or `all`; by default this one"),
             flag("flagged", Switch, "Only sessions with a failure flag"),
-            limit(20),
+            limit(10),
         ],
         writes: false,
     },
@@ -166,7 +165,7 @@ pub const TOOLS: &[Tool] = &[
                 "Only those from this source",
             ),
             flag("session", Text, "Only those of this session"),
-            flag("since", Text, SINCE),
+            flag("since", Text, "Only those since a date, or a while ago such as `2h` or `7d`"),
             limit(50),
         ],
         writes: false,

@@ -2,6 +2,7 @@
 
 mod compare;
 mod run;
+mod traces;
 mod validate;
 
 use std::ffi::OsString;
@@ -19,6 +20,8 @@ pub enum Command {
     Compare(compare::Args),
     /// Check that the tasks can fail, can pass, and do not give their answers away
     Validate(validate::Args),
+    /// Show which tools agents struggle with, and export the traces
+    Traces(traces::Args),
 }
 
 impl Command {
@@ -27,6 +30,7 @@ impl Command {
             Self::Run(args) => run::run(args, context),
             Self::Compare(args) => compare::run(args, context),
             Self::Validate(args) => validate::run(args, context),
+            Self::Traces(args) => traces::run(args, context),
         }
     }
 }

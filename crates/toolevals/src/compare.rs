@@ -59,11 +59,7 @@ pub fn find_arms(
     let names: Vec<_> = labels.iter().map(ArmLabel::name).collect();
     let choose = || format!("give `--baseline` and `--candidate`, from: {}", names.join(", "));
     let find = |name: &str| {
-        let is_it = |at: &usize| {
-            [&names[*at], &labels[*at].variant, &labels[*at].driver_key(), &arms[*at].id]
-                .iter()
-                .any(|it| *it == name)
-        };
+        let is_it = |at: &usize| labels[*at].is_called(name) || arms[*at].id == name;
         match (0..arms.len()).filter(is_it).collect::<Vec<_>>()[..] {
             [at] => Ok(at),
             [] => Err(Error::unknown("arm", name, names.iter().map(String::as_str))),

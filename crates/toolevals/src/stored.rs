@@ -114,6 +114,11 @@ impl ArmLabel {
         self.driver.clone() + &shell.unwrap_or_default()
     }
 
+    /// Whether `name` is `VARIANT@DRIVER`, or either part.
+    pub(crate) fn is_called(&self, name: &str) -> bool {
+        name == self.name() || name == self.variant || name == self.driver_key()
+    }
+
     /// `VARIANT@DRIVER`.
     pub fn name(&self) -> String {
         format!("{}@{}", self.variant, self.driver_key())

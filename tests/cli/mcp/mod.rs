@@ -6,6 +6,7 @@ mod official;
 mod proxy;
 mod server;
 mod stdio;
+mod traces;
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};

@@ -63,6 +63,11 @@ async fn each_tool_returns_its_commands_document() {
         ),
         ("session_list", json!({ "where": "-is:flagged", "subagents": true }), "sessions --json"),
         ("session_get", json!({ "session": "latest" }), "show --json latest"),
+        (
+            "eval_candidates",
+            json!({ "repo": "all", "since": "all", "flagged": true }),
+            "eval candidates --json --repo all --since all --flagged",
+        ),
         ("score_list", json!({ "name": "tone", "limit": 1 }), "score list --json"),
     ] {
         assert_eq!(
