@@ -62,6 +62,11 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
             if validation.status != TaskStatus::Draft {
                 store.settle(&tasks[view.tasks.len()], validation.status)?;
             }
+            if tasks.len() > 1 {
+                let (done, all) = (view.tasks.len() + 1, tasks.len());
+                context
+                    .note(&format!("{done} of {all}: {} is {}", validation.id, validation.status));
+            }
             view.tasks.push(validation);
             Ok(())
         })

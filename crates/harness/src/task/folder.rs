@@ -1,8 +1,10 @@
 //! Reads and writes a task's folder.
 
 use std::fs;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
+use toml::Spanned;
 use trialgate_agents::write_inside;
 use trialgate_exec::{Git, platform};
 use trialgate_experiments::run::Document;
@@ -10,6 +12,7 @@ use trialgate_records::{Error, Reason, Result};
 use walkdir::{DirEntry, WalkDir};
 
 use super::{FileMode, Files, RepoTask, Start, TaskFile, TaskSpec};
+use crate::suite::paths::path_from;
 
 const SPEC_FILES: [&str; 2] = ["task.toml", "task.json"];
 const INSTRUCTION: &str = "instruction.md";
@@ -119,25 +122,75 @@ impl RepoTask {
         Ok(read_files(folder)?.into_keys().filter(is_stranger).collect())
     }
 
-    /// The author's own text, if it means the same in `folder`.
+    /// The author's own text, with as little changed as makes it mean the same in `folder`.
     fn spec_file(&self, folder: &Path) -> Result<(&'static str, Vec<u8>)> {
-        let is_true =
-            |file: &&SpecFile| in_folder(&file.says, folder).is_ok_and(|it| it == self.spec);
-        if let Some(SpecFile { name, bytes, .. }) = self.written.as_ref().filter(is_true) {
+        let is_true = |says: &TaskSpec| in_folder(says, folder).is_ok_and(|it| it == self.spec);
+        if let Some(SpecFile { name, bytes, .. }) =
+            self.written.as_ref().filter(|it| is_true(&it.says))
+        {
             return Ok((name, bytes.clone()));
         }
         let (mut spec, folder) = (self.spec.clone(), real(folder)?);
         if let Some(Start { repo, .. }) = &mut spec.start {
             let is_default = Git::root_of(&folder) == Some(repo);
-            *repo = if is_default { PathBuf::new() } else { path_from(&folder, repo) };
+            *repo = if is_default { PathBuf::new() } else { path_from(&folder, repo).into() };
         }
-        let is_json = self.written.as_ref().is_some_and(|it| it.name == SPEC_FILES[1]);
-        let text = match is_json {
-            true => serde_json::to_string_pretty(&spec).map(|it| it + "\n").map_err(Error::spec),
-            false => toml::to_string(&spec).map_err(Error::spec),
-        };
-        Ok((SPEC_FILES[usize::from(is_json)], text?.into()))
+        if self.written.as_ref().is_some_and(|it| it.name == SPEC_FILES[1]) {
+            let text = serde_json::to_string_pretty(&spec).map_err(Error::spec)?;
+            return Ok((SPEC_FILES[1], (text + "\n").into()));
+        }
+        let mut written =
+            self.written.iter().flat_map(|it| reworded(&String::from_utf8_lossy(&it.bytes), &spec));
+        let kept = written.find(|text| toml::from_str(text).is_ok_and(|says| is_true(&says)));
+        let text = kept.map_or_else(|| toml::to_string(&spec), Ok).map_err(Error::spec)?;
+        Ok((SPEC_FILES[0], text.into()))
     }
+
+    /// A warning if its start is written as a revision that moves.
+    pub(super) fn moving_start(&self) -> Option<String> {
+        let (written, start) =
+            (self.written.as_ref()?.says.start.as_ref()?, self.spec.start.as_ref()?);
+        crate::pattern!(r"^(HEAD|@|(origin/)?(main|master))($|[~^])")
+            .is_match(&written.commit)
+            .then(|| {
+                format!(
+                    "`{}` moves with each commit: write `commit = \"{}\"`",
+                    written.commit, start.commit
+                )
+            })
+    }
+}
+
+/// `text` with the name and start of `spec`. A new `repo` key is tried in each of TOML's three
+/// ways to write a table.
+fn reworded(text: &str, spec: &TaskSpec) -> Vec<String> {
+    #[derive(Deserialize)]
+    struct Places {
+        name: Option<String>,
+        start: Option<StartPlaces>,
+    }
+    #[derive(Deserialize)]
+    struct StartPlaces {
+        commit: Spanned<String>,
+        repo: Option<Spanned<String>>,
+    }
+    let Ok(Places { name, start }) = toml::from_str(text) else { return Vec::new() };
+    let quoted = |text: &str| toml::Value::from(text).to_string();
+    let head = name.map_or_else(|| format!("name = {}\n", quoted(&spec.name)), |_| String::new());
+    let Some((places, start)) = start.zip(spec.start.as_ref()) else { return vec![head + text] };
+    let repo = quoted(&start.repo.to_string_lossy());
+    let reword = |joiner: &str| {
+        let (mut text, mut commit) = (text.to_owned(), quoted(&start.commit));
+        if places.repo.is_none() && !start.repo.as_os_str().is_empty() {
+            commit += &format!("{joiner}repo = {repo}");
+        }
+        let mut edits = vec![(places.commit.span(), &commit)];
+        edits.extend(places.repo.as_ref().map(|place| (place.span(), &repo)));
+        edits.sort_by_key(|(span, _)| std::cmp::Reverse(span.start));
+        edits.into_iter().for_each(|(span, value)| text.replace_range(span, value));
+        format!("{head}{text}")
+    };
+    [", ", "\n", "\nstart."].map(reword).into()
 }
 
 impl Start {
@@ -172,17 +225,6 @@ fn in_folder(spec: &TaskSpec, folder: &Path) -> Result<TaskSpec> {
 
 fn real(folder: &Path) -> Result<PathBuf> {
     folder.canonicalize().map_err(|cause| Error::unreadable(folder, cause))
-}
-
-/// The way from one absolute path to another.
-fn path_from(from: &Path, to: &Path) -> PathBuf {
-    let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
-    if shared == 0 {
-        return to.into();
-    }
-    let up = from.components().skip(shared).map(|_| Component::ParentDir);
-    let parts = up.chain(to.components().skip(shared)).map(|it| it.as_os_str().to_string_lossy());
-    parts.collect::<Vec<_>>().join("/").into()
 }
 
 fn no_task_in(folder: &Path) -> Error {

@@ -257,7 +257,7 @@ impl RepoTask {
                  output.md, stdout.jsonl or diff.patch"
             )
         });
-        misplaced.chain(unread).collect()
+        misplaced.chain(unread).chain(self.moving_start()).collect()
     }
 }
 

@@ -162,9 +162,9 @@ impl BundleTask {
     fn install(&self, site: &mut Site) -> Result<Before> {
         let set_up = site.workspace.tree().to_owned();
         self.bundle.apply(&site.sandbox)?;
-        if !self.bundle.files.is_empty() || !self.bundle.removed.is_empty() {
-            site.workspace.record()?;
-        }
+        let paths = self.bundle.files.keys().chain(&self.bundle.removed).map(String::as_str);
+        site.workspace
+            .record_only(&paths.filter(|it| !it.starts_with("~/")).collect::<Vec<_>>())?;
         site.workspace.commit()?;
         site.workspace.move_records(&site.sandbox.root().join("records"))?;
         Ok(Before { set_up, with_bundle: site.workspace.tree().into() })

@@ -59,14 +59,16 @@ fn open_string(mut line: &str, mut closer: Option<String>) -> Option<String> {
 pub(super) fn restored(old: &str, new: &str) -> Option<String> {
     let ((_, old_tests), (code, new_tests)) = (split(old), split(new));
     let needs_them = !old_tests.is_empty() && old_tests.trim_end() != new_tests.trim_end();
-    // A module that lost only its attribute would otherwise be defined twice.
+    // A module that has only another attribute would otherwise be defined twice.
     let mut modules = pattern!(r"(?m)^(pub(\(\w+\))? )?mod \w+").find_iter(&old_tests);
     match modules.find_map(|module| code.find(&format!("\n{} {{", module.as_str()))) {
         _ if !needs_them => None,
         Some(at) => {
             let rest: Vec<_> = code[at + 1..].split_inclusive('\n').collect();
             let after = rest[item_length(&rest)..].concat();
-            Some(format!("{}\n{old_tests}\n{after}", &code[..at]))
+            let mut before: Vec<_> = code[..at].lines().collect();
+            while before.pop_if(|line| line.starts_with("#[")).is_some() {}
+            Some(format!("{}\n{old_tests}\n{after}", before.join("\n")))
         }
         None => Some(format!("{code}\n{old_tests}")),
     }

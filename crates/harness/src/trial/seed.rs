@@ -17,7 +17,8 @@ use crate::task::{RepoTask, Start};
 
 /// Files keep their bytes, whatever the tree's own `.gitattributes` asks for.
 pub(super) const ATTRIBUTES: &str = "* -text -filter -ident -working-tree-encoding !diff\n";
-const SETTINGS: &str = "[core]\n\tlogAllRefUpdates = false\n\tcompression = 0\n[gc]\n\tauto = 0\n\
+const SETTINGS: &str = "[core]\n\tlogAllRefUpdates = false\n\tcompression = 0\n\tfsync = none\n\
+    [gc]\n\tauto = 0\n\
     [user]\n\tname = trialgate\n\temail = trialgate@localhost\n";
 
 pub(super) struct Seed(Sandbox);

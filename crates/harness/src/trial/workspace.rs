@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use trialgate_exec::Git;
 use trialgate_records::{Error, Result};
@@ -13,6 +14,8 @@ use super::tree::{FileDiff, TreeEdit, differences, fields};
 /// Folders that hold installed or compiled code, by name or by a file in them.
 const GENERATED_NAMES: [&str; 3] = ["node_modules", "site-packages", "__pycache__"];
 const GENERATED_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+/// The most paths to put on a command line.
+const MAX_NAMED: usize = 100;
 
 pub(crate) struct Workspace {
     pub root: PathBuf,
@@ -68,6 +71,40 @@ impl Workspace {
             self.tree = self.git.text(["write-tree"])?;
         }
         Ok(grown)
+    }
+
+    /// As [`record`](Self::record), when nothing but `paths` has been touched since the last time.
+    /// It reads no other file.
+    pub(super) fn record_only(&mut self, paths: &[&str]) -> Result<()> {
+        if paths.len() > MAX_NAMED || paths.iter().any(|path| self.is_behind_link(path.as_bytes()))
+        {
+            return self.record().map(drop);
+        }
+        let list =
+            ["--literal-pathspecs", "ls-files", "-z", "-m", "-o", "--exclude-standard", "--"];
+        let changed =
+            if paths.is_empty() { Vec::new() } else { self.git.bytes([&list, paths].concat())? };
+        if changed.is_empty() {
+            return Ok(());
+        }
+        // Git reads again each file that is as new as the index, which after a checkout is most
+        // of them. An index from the future spares that, and a removed entry is read regardless.
+        let trusting = |arguments: &[&str], stdin: &[u8]| {
+            let index = self.git_folder.join("index");
+            let set_time = |time| {
+                let file = fs::File::options().write(true).open(&index);
+                file.and_then(|it| it.set_modified(time))
+                    .map_err(|it| Error::unwritable(&index, it))
+            };
+            set_time(SystemTime::now() + Duration::from_secs(60))?;
+            let printed = self.git.feed(arguments, stdin)?;
+            // A second early, as files are stamped by a coarser clock than this one.
+            set_time(SystemTime::now() - Duration::from_secs(1)).map(|()| printed)
+        };
+        trusting(&["update-index", "--force-remove", "-z", "--stdin"], &changed)?;
+        trusting(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], &changed)?;
+        self.tree = String::from_utf8_lossy(&trusting(&["write-tree"], &[])?).trim().into();
+        Ok(())
     }
 
     /// Whether a folder on the way to `path` has become a link, which git will not look through.
@@ -158,6 +195,18 @@ impl Workspace {
         let found = (!texts.is_empty()).then(|| self.git.feed(search, texts.join("\n").as_bytes()));
         let found = found.and_then(Result::ok).unwrap_or_default();
         fields(&found).map(|path| String::from_utf8_lossy(path).into()).collect()
+    }
+
+    /// Those of the untracked `paths` that would never be recorded.
+    pub fn unrecorded<'a>(&self, paths: &[&'a str]) -> Vec<&'a str> {
+        // Git fails when it finds nothing.
+        let ignored = self.git.feed(["check-ignore", "-z", "--stdin"], paths.join("\0").as_bytes());
+        let (ignored, mut marked) = (ignored.unwrap_or_default(), HashMap::new());
+        let ignored: HashSet<_> = fields(&ignored).collect();
+        let is_lost = |path: &&str| {
+            ignored.contains(path.as_bytes()) || self.generated_folder(path, &mut marked).is_some()
+        };
+        paths.iter().copied().filter(is_lost).collect()
     }
 
     /// The text of the file at `path`, if it is an ordinary file of the tree.

@@ -6,7 +6,7 @@ use trialgate_records::{Result, some_of};
 
 use super::{CheckKind, Step, ValidateOptions, coupling, leaks, mutation, own_tests};
 use crate::task::{Files, Work};
-use crate::trial::{Bench, Check, Obstacle, Ran, Site, Verification, blocking};
+use crate::trial::{Bench, Check, FileDiff, Obstacle, Ran, Site, Verification, blocking};
 
 pub(super) struct Validator<'a> {
     pub bench: &'a Bench,
@@ -65,6 +65,7 @@ impl Validator<'_> {
         self.check_isolation(&first);
         let (bench, site) = (self.bench, self.site().await?);
         let changes = bench.changes(&site, reference)?;
+        self.check_reachable(&changes, &site);
         let leak = blocking(|| leaks::find(&bench.task, reference, &changes, &site.workspace));
         let (is_tight, fine) =
             (leak.is_none(), "neither the tree nor the instruction holds the answer");
@@ -92,6 +93,20 @@ impl Validator<'_> {
                  needs them, list the files in `meta.verifier_allow`",
                 some_of(&isolation.stripped)
             ));
+        }
+    }
+
+    /// A patch can add an ignored file. An agent cannot.
+    fn check_reachable(&mut self, changes: &[FileDiff], site: &Site) {
+        let added: Vec<_> =
+            changes.iter().filter(|it| it.old.is_none()).map(|it| &*it.path).collect();
+        let lost = blocking(|| site.workspace.unrecorded(&added));
+        if !lost.is_empty() && !changes.iter().any(|change| change.path.ends_with(".gitignore")) {
+            let lost = some_of(&lost.into_iter().map(String::from).collect::<Vec<_>>());
+            let detail = format!(
+                "the reference adds {lost}, but an agent's ignored files never reach the verifier"
+            );
+            self.add(CheckKind::Reference, Some(false), detail, None);
         }
     }
 

@@ -14,7 +14,12 @@ pub(super) fn command(tree: &Workspace) -> Option<&'static str> {
     let says = |path: &str, text: &str| tree.read(path).is_some_and(|file| file.contains(text));
     let package =
         tree.read("package.json").and_then(|text| serde_json::from_str::<Value>(&text).ok());
-    let uses_pytest = ["pytest.ini", "conftest.py", "tests/conftest.py"].into_iter().any(has)
+    let has_python_tests = |folder: &str| {
+        let mut files = tree.root.join(folder).read_dir().into_iter().flatten().flatten();
+        files.any(|file| pattern!(r"^test_.*\.py$").is_match(&file.file_name().to_string_lossy()))
+    };
+    let uses_pytest = ["", "tests"].into_iter().any(has_python_tests)
+        || ["pytest.ini", "conftest.py", "tests/conftest.py"].into_iter().any(has)
         || ["pyproject.toml", "setup.cfg", "tox.ini"].into_iter().any(|path| says(path, "pytest"));
     let has_target = |makefile: String| pattern!(r"(?m)^test\s*:").is_match(&makefile);
     let found = [

@@ -61,7 +61,7 @@ pub struct TaskListView {
 impl View for TaskListView {
     fn lay_out(&self, page: &mut Page) {
         if self.tasks.is_empty() {
-            page.text("No task. Load some with `trialgate eval import DIR`.");
+            page.text("No such task is stored. Load tasks with `trialgate eval import DIR`.");
         }
         let mut table = Table::new(&[
             "task",
