@@ -15,6 +15,7 @@ mod mcp;
 mod planning;
 mod real_data;
 mod reports;
+mod repos;
 mod research;
 mod runner;
 mod serve;
