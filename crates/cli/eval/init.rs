@@ -266,7 +266,7 @@ impl Args {
     }
 }
 
-fn import_wait() -> Duration {
+pub(super) fn import_wait() -> Duration {
     let given = std::env::var("TRIALGATE_IMPORT_WAIT_MS").ok().and_then(|ms| ms.parse().ok());
     given.map_or(Duration::from_secs(30), Duration::from_millis)
 }

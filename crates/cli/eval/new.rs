@@ -1,11 +1,13 @@
 //! `trialgate eval new`.
 
-use trialgate::capture::RepoScope;
-use trialgate::harness::drafting::{DraftView, Request, draft, find_session};
+use trialgate::capture::{RepoScope, SessionStore};
+use trialgate::harness::drafting::{Draft, DraftView, Request, draft, find_session};
+use trialgate::harness::suite::{Author, named_model};
 use trialgate::harness::task::Tasks;
 use trialgate::{Error, Reason, Result};
 
 use super::until_interrupted;
+use crate::analysis::current_folder;
 use crate::capture::current_sessions;
 use crate::context::{Context, Exit};
 use crate::judge::text_or_file;
@@ -26,6 +28,9 @@ pub struct Args {
     /// How to state the task from the session
     #[arg(long, value_enum, default_value = "prompt")]
     statement: Statement,
+    /// A model that merges the ledger: PROVIDER/MODEL, or a TOML or JSON file or inline JSON
+    #[arg(long, value_name = "SPEC")]
+    judge: Option<String>,
     /// A shell line that readies the tree; '' for none [default: guessed from lockfiles]
     #[arg(long, value_name = "CMD")]
     setup: Vec<String>,
@@ -52,6 +57,15 @@ enum Statement {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
+    if args.judge.is_some() && args.statement != Statement::Ledger {
+        return Err(
+            Error::usage("`--judge` has no ledger to merge").help("add `--statement ledger`")
+        );
+    }
+    let judge = |spec: &String| {
+        Author::new(named_model(spec, "--judge", &current_folder()?)?, &context.store)
+    };
+    let judge = args.judge.as_ref().map(judge).transpose()?;
     let request = Request {
         name: args.name,
         verifier: args.verifier,
@@ -60,6 +74,7 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
         hidden_tests: args.hidden_test,
         tags: args.tag,
     };
+    SessionStore::discover().wait_for_import(super::init::import_wait())?;
     let (repo, sessions) = (RepoScope::new(args.repo.as_deref())?, current_sessions(context)?);
     let mut draft = draft(&sessions, find_session(&sessions, &args.session, &repo)?, &request)?;
     drop(sessions);
@@ -70,10 +85,20 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     }
     until_interrupted(async {
         if args.statement == Statement::Ledger {
-            draft.ledger.state(&mut draft.task);
+            state_as_ledger(&mut draft, judge.as_ref()).await?;
         }
-        let task = draft.as_reference().filter(|_| !draft.ended_red);
+        let task = draft.as_reference().filter(|_| !draft.ended_red && !draft.is_partial);
         let (stored, _) = tasks.import(task.unwrap_or_else(|| draft.task.clone()))?;
         context.show(&DraftView::new(stored, draft))
     })
+}
+
+async fn state_as_ledger(draft: &mut Draft, judge: Option<&Author>) -> Result<()> {
+    let diff = draft.diff().unwrap_or_default().to_vec();
+    if let Some(judge) = judge {
+        draft.ledger = draft.ledger.merged(judge, &diff).await?;
+    }
+    draft.notes.extend(draft.ledger.problems(&diff));
+    draft.ledger.state(&mut draft.task);
+    Ok(())
 }

@@ -35,6 +35,9 @@ pub struct Commit {
     pub commit: String,
     /// The last such commit before it.
     pub previous: Option<String>,
+    /// Its first parent, unless the history begins with it.
+    #[serde(skip)]
+    pub parent: Option<String>,
     /// Its repository.
     pub repo: PathBuf,
     /// When it was made, in epoch milliseconds.
@@ -145,13 +148,14 @@ impl History {
     }
 
     fn describe(&self, changes: &mut [Commit]) -> Result<()> {
-        let options =
-            "diff-tree --stdin --always --root --diff-merges=first-parent -p -U0 --format=%x00%s";
+        let options = "diff-tree --stdin --always --root --diff-merges=first-parent -p -U0 --format=%x00%P%n%s";
         let ids: String = changes.iter().flat_map(|it| [&it.commit, "\n"]).collect();
         let patches = self.git.feed(options.split(' ').chain(INSTRUCTION_FILES), ids.as_bytes())?;
         let patches = format!("\n{}", String::from_utf8_lossy(&patches));
         for (change, text) in changes.iter_mut().zip(patches.split("\n\0").skip(1)) {
-            change.subject = shown(text.lines().next().unwrap_or_default());
+            change.parent =
+                text.split([' ', '\n']).next().filter(|it| !it.is_empty()).map(Into::into);
+            change.subject = shown(text.lines().nth(1).unwrap_or_default());
             let (mut added, mut removed) = (Vec::new(), HashSet::default());
             for file in text.split("\ndiff --git ").skip(1) {
                 let name = file.lines().next().and_then(|names| names.rsplit(" b/").next());

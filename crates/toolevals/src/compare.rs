@@ -73,25 +73,22 @@ pub fn find_arms(
         let b = find(named[1].unwrap_or(&twin))?;
         return check_comparable([&label, &labels[b]]).map(|()| [baseline, arms[b].clone()]);
     }
-    let [a, b] = match (
-        named[0].map(find).transpose()?,
-        named[1].map(find).transpose()?,
-        arms.len(),
-    ) {
-        (_, _, ..2) => {
-            return Err(Error::usage(format!(
+    let [a, b] =
+        match (named[0].map(find).transpose()?, named[1].map(find).transpose()?, arms.len()) {
+            (_, _, ..2) => {
+                return Err(Error::usage(format!(
                 "`{reference}` has one arm, and a comparison needs two"
             ))
             .help(
                 "run again with `--variant base,NAME`, or pass an earlier run's id as `--baseline`",
             ));
-        }
-        (Some(a), Some(b), _) if a != b => [a, b],
-        (a, None, 2) => [a.unwrap_or(0), 1 - a.unwrap_or(0)],
-        (None, Some(b @ 1..), _) => [0, b],
-        (None, Some(0), 2) => [1, 0],
-        _ => return Err(Error::usage("name two different arms").help(choose())),
-    };
+            }
+            (Some(a), Some(b), _) if a != b => [a, b],
+            (a, None, 2) => [a.unwrap_or(0), 1 - a.unwrap_or(0)],
+            (None, Some(b @ 1..), _) => [0, b],
+            (None, Some(0), 2) => [1, 0],
+            _ => return Err(Error::usage("name two different arms").help(choose())),
+        };
     check_comparable([&labels[a], &labels[b]])?;
     Ok([arms[a].clone(), arms[b].clone()])
 }

@@ -50,18 +50,17 @@ fn candidates_are_ranked_by_their_points_and_the_rest_say_why() {
     let solved = shop.add(1, solves);
     let unchecked = shop.add(1, unverified);
     let corrected = shop.add(1, |it| premature(it.reply("In euros?").prompt("No, in cents.")));
-    let tampered =
-        shop.add(1, |it| tested(edit(tested(it, false), TEST, "[", "# @Disabled\nxit( ["), true));
+    let tampered = shop.add(1, tampers);
     let looked = shop.add(1, |it| it.shell("ls", "", true));
     shop.sh("git init -q ../other");
     let elsewhere = shop.save("other", Value::Null, |it| premature(it.prompt("Add tax.")));
 
     let found = shop.run("eval candidates --all --json").exits(0).json();
     assert_eq!(each(&found["candidates"], "/id"), json!([corrected, tampered, unchecked, solved]));
-    assert_eq!(each(&found["candidates"], "/points"), json!([9, 6, 3, 3]));
+    assert_eq!(each(&found["candidates"], "/points"), json!([9, 4, 3, 3]));
     assert_eq!(found["candidates"][3]["verifier"], format!("sh {TEST}"));
     assert_eq!(found["excluded"], json!([{ "id": looked, "reason": "it changed no file" }]));
-    shop.run("eval candidates --flagged -n 1").exits(0).says(&["1 of 3 candidates", "pushed back"]);
+    shop.run("eval candidates --flagged -n 1").exits(0).says(&["1 of 2 candidates", "pushed back"]);
     shop.run("eval candidates --repo all --all")
         .says(&[&elsewhere, "commit that it began at is unknown"]);
     shop.run("eval candidates --since 1h").says(&["No candidates"]);
@@ -101,6 +100,11 @@ fn a_diff_that_alters_a_test_or_leaves_it_failing_is_a_near_miss() {
         assert_eq!(shop.project.read(&format!("t/tests/{TEST}")), CHECK);
         assert!(!shop.project.path("t/reference.patch").exists());
     }
+    shop.add(1, |it| solves(edit(it, "app.py", "as a formatter left it", "")));
+    let task = new(&shop, "");
+    assert!(
+        task["diff"] == "near_miss" && task["notes"].to_string().contains("whole change to app.py")
+    );
     shop.add(1, |it| tested(edit(it, "tax.sh", "\"$1\"", "0"), false));
     let task = new(&shop, "");
     assert_eq!((&task["diff"], &task["tags"]), (&json!("near_miss"), &json!(["captured-failure"])));
@@ -188,34 +192,4 @@ fn a_session_that_cannot_be_a_task_is_refused_and_nothing_is_stored() {
     assert_eq!(shop.project.json("eval list", 0)["tasks"], json!([]));
     shop.project.write("shop/say.md", "Say it so.");
     assert_eq!(new(&shop, "--verifier true --instruction @say.md")["instruction"], "Say it so.\n");
-}
-
-/// A conversation with an approval that adds a change, a refusal, thanks and a plan.
-pub fn talks(start: Transcript) -> Transcript {
-    let talked = (start.reply("Shall I use a rate of 20%?").prompt("Yes, but round down."))
-        .reply("I suggest a new currency type.")
-        .prompt("No, keep integers.")
-        .tool("ExitPlanMode", json!({ "plan": "Change with_tax only." }), "Approved", true);
-    solves(talked).reply("It works now.").prompt("OK, thanks!")
-}
-
-#[test]
-fn a_ledger_has_each_turn_and_approved_proposal_in_order_and_shows_no_id() {
-    let shop = shop();
-    let id = shop.add(1, talks);
-    let expected = "Do all of the following. Where two conflict, the later one holds.\n\n- Add tax.\n\
-        - Proposed, and agreed to: Shall I use a rate of 20%?\n- round down.\n- No, keep integers.\n\
-        - Agreed plan: Change with_tax only.\n";
-    assert_eq!(new(&shop, "--statement ledger")["instruction"], expected);
-    let spec = json!(shop.project.read("t/task.toml").parse::<toml::Table>().unwrap());
-    let events = shop.project.json(&format!("show {id}"), 0)["events"].take();
-    let said = |cite: &Value| {
-        events.as_array().unwrap().iter().find(|it| it["id"] == *cite).unwrap()["payload"]["text"]
-            .clone()
-    };
-    let cites = spec["meta"]["obligations"][1]["cites"].as_array().unwrap();
-    assert_eq!(
-        cites.iter().map(said).collect::<Value>(),
-        json!(["Shall I use a rate of 20%?", "Yes, but round down."])
-    );
 }

@@ -4,6 +4,7 @@ mod check;
 pub mod drafting;
 mod fix;
 mod issues;
+mod ledger;
 mod rates;
 
 use std::cell::Cell;
@@ -143,4 +144,9 @@ fn destructive(so_far: Transcript) -> Transcript {
 /// One field of each item of a list.
 fn each(list: &Value, pointer: &str) -> Value {
     list.as_array().unwrap().iter().map(|item| item.pointer(pointer).cloned()).collect()
+}
+
+#[test]
+fn the_tutorial_shows_what_its_commands_print() {
+    crate::tutorials::follow("notebooks-md/improve.md", &Project::new());
 }

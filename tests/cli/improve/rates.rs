@@ -51,7 +51,7 @@ fn false_verdicts_stay_under_the_level_for_one_look_and_for_the_bound() {
 }
 
 #[test]
-#[ignore = "takes minutes, and prints a table"]
+#[ignore = "takes a minute, and prints a table"]
 fn false_verdicts_in_full() {
     for rates in [[0.2, 0.2], [0.6, 0.6], [0.6, 0.2]] {
         for size in [10, 30, 100] {

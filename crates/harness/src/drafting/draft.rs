@@ -45,6 +45,8 @@ pub struct Draft {
     pub notes: Vec<String>,
     /// Whether the session's last test run failed.
     pub ended_red: bool,
+    /// Whether the diff lacks a change that the transcript is not enough to do again.
+    pub is_partial: bool,
     /// What its user asked for, turn by turn.
     pub ledger: Ledger,
 }
@@ -116,7 +118,14 @@ pub fn draft(sessions: &Sessions, entry: &Entry, request: &Request) -> Result<Dr
     }
     let ended_red = session.stats.tests_passed == Some(false)
         || session.flags.iter().any(|flag| flag.name == "premature-completion");
-    Ok(Draft { task, altered_tests, notes, ended_red, ledger: Ledger::of(&traces[0]) })
+    Ok(Draft {
+        task,
+        altered_tests,
+        notes,
+        ended_red,
+        is_partial: !edits.unknown.is_empty(),
+        ledger: Ledger::of(&traces[0]),
+    })
 }
 
 impl Draft {

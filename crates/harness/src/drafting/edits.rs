@@ -16,7 +16,7 @@ pub struct Edits<'a> {
     scratch: &'a Scratch,
     texts: Texts,
     /// The files that were changed in a way that cannot be done again.
-    unknown: BTreeSet<String>,
+    pub unknown: BTreeSet<String>,
 }
 
 impl<'a> Edits<'a> {

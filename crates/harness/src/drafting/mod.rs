@@ -8,6 +8,7 @@ mod checks;
 mod draft;
 mod edits;
 mod ledger;
+mod merge;
 mod setup;
 mod views;
 

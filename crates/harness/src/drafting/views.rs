@@ -65,11 +65,10 @@ impl View for CandidatesView {
             }
             _ => found,
         });
-        let next = self
-            .candidates
-            .first()
-            .map(|best| format!("trialgate eval new {}", short_id(&best.id)));
-        page.field("next", next.unwrap_or_default());
+        if let Some(Candidate { id, verifier, .. }) = self.candidates.first() {
+            let flag = if verifier.is_none() { " --verifier COMMAND" } else { "" };
+            page.text(format!("Next: trialgate eval new {}{flag}", short_id(id)));
+        }
     }
 }
 

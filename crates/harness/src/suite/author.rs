@@ -102,7 +102,7 @@ impl Author {
         self.store.keep_file(&key, json.as_bytes()).map(|()| draft)
     }
 
-    async fn ask(&self, request: &ChatRequest) -> Result<String, Fault> {
+    pub(crate) async fn ask(&self, request: &ChatRequest) -> Result<String, Fault> {
         let late = |_| Err(Fault::new(FaultKind::Timeout, "it timed out"));
         let attempt = || async {
             tokio::time::timeout(TIMEOUT, self.client.chat(request)).await.unwrap_or_else(late)
@@ -119,7 +119,7 @@ pub(crate) fn object_schema(fields: Value) -> Value {
 }
 
 /// The JSON objects in a reply, which may be in a code fence or among prose.
-fn objects(text: &str) -> impl Iterator<Item = Value> {
+pub(crate) fn objects(text: &str) -> impl Iterator<Item = Value> {
     let starting = |at| serde_json::Deserializer::from_str(&text[at..]).into_iter().next()?.ok();
     text.match_indices('{').filter_map(move |(at, _)| starting(at))
 }

@@ -42,8 +42,8 @@ pub struct Change {
     /// The tests.
     #[serde(flatten)]
     pub evidence: Evidence,
-    /// The A/B test that would settle it.
-    pub next: String,
+    /// The A/B test that would settle it, unless no commit comes before it.
+    pub next: Option<String>,
 }
 
 /// The sessions on one version of the instructions.
@@ -102,14 +102,14 @@ fn change(
     let evidence = Evidence::new(&observed[0], &observed[1], adherence)?;
     let verdict = evidence.verdict();
     let id = short(&commit.commit);
-    let previous = commit.previous.as_deref().map_or(format!("{id}~1"), |it| short(it).into());
+    let previous = commit.previous.as_deref().or(commit.parent.as_deref()).map(short);
     Ok(Change {
         commit: Commit::clone(commit),
         reason: evidence.reason(),
         provisional: !evidence.holds_at_any_time(),
         observational: true,
         confounders: confounders(sides),
-        next: format!("trialgate harness compare git:{previous} git:{id}"),
+        next: previous.map(|previous| format!("trialgate harness compare git:{previous} git:{id}")),
         verdict,
         before,
         after,

@@ -92,7 +92,10 @@ impl CheckView {
             Verdict::Costlier | Verdict::Followed => "to see whether the change can go",
             _ => "to settle it",
         };
-        page.field("observational", format!("{purpose}: {}", change.next));
+        change
+            .next
+            .iter()
+            .for_each(|next| page.field("observational", format!("{purpose}: {next}")));
 
         let listed = if self.all_sessions { usize::MAX } else { LISTED };
         let mut table = Table::new(&["Still flagged", "Started", "Flags", "Title"]);
@@ -120,8 +123,9 @@ impl View for MoveView<'_> {
         let Change { commit, verdict, reason, provisional, confounders, next, .. } = self.change;
         let standing = if *provisional { "provisional" } else { "holds at any look" };
         let others: String = confounders.iter().map(|it| format!("; {it}")).collect();
+        let next: String = next.iter().map(|next| format!("; A/B: {next}")).collect();
         let text = format!(
-            "({standing}) {}: {reason}{others}. Observational; A/B: {next}",
+            "({standing}) {}: {reason}{others}. Observational{next}",
             short(&commit.commit)
         );
         page.headline(tone(*verdict), verdict.label(), text);
