@@ -231,6 +231,9 @@ pub struct LlmCall {
     /// What it was for, if it is no turn of the agent: `shell-simulator` or `mcp-sampling`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub purpose: Option<String>,
+    /// The part of its output tokens that was reasoning, if the source says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reasoning_tokens: Option<u64>,
 }
 
 impl LlmCall {

@@ -46,6 +46,8 @@ pub struct SpanFacts {
     pub(crate) tool: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) usage: Option<Usage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) reasoning_tokens: Option<u64>,
     /// The totals that the agent gave for the whole session.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) reported: Option<Usage>,

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use super::builder::Builder;
 use super::json::{self, Str};
 use super::messages;
-use crate::{Body, Compact, Launch, ModelError, Notification, Repo, Trace, Usage};
+use crate::{Body, Compact, Launch, LlmCall, ModelError, Notification, Repo, Trace, Usage};
 
 #[derive(Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
@@ -42,6 +42,7 @@ pub struct Tokens {
     input_tokens: u64,
     cached_input_tokens: u64,
     output_tokens: u64,
+    reasoning_output_tokens: Option<u64>,
 }
 
 impl From<Tokens> for Usage {
@@ -139,7 +140,9 @@ impl Rollout {
             _ if self.is_replay => return,
             "token_count" => {
                 let Some(counts) = counts else { return };
-                let call = self.thread.llm_call(None);
+                let reasoning_tokens = counts.last_token_usage.reasoning_output_tokens;
+                let call = LlmCall { reasoning_tokens, ..LlmCall::default() };
+                let call = self.thread.push("", Body::LlmCall(call));
                 (call.model, call.usage) =
                     (self.model.clone(), Some(counts.last_token_usage.into()));
                 return;

@@ -25,6 +25,11 @@ impl From<RawSpan> for SpanFacts {
         if matches!(role, Role::Model | Role::Agent) {
             (facts.prompt, facts.reply) = (span.prompt(), span.reply());
             facts.stop_reason = span.stop_reason();
+            let reasoning = span.number(&[
+                "gen_ai.usage.reasoning.output_tokens",
+                "llm.token_count.completion_details.reasoning",
+            ]);
+            facts.reasoning_tokens = reasoning.map(|it| it as u64);
             facts.status =
                 span.number(&["http.response.status_code", "error.type"]).map(|it| it as u16);
         } else if role == Role::Tool {

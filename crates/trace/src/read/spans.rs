@@ -151,6 +151,7 @@ impl<'a> Tree<'a> {
                 &key,
                 Body::LlmCall(LlmCall {
                     stop_reason: span.stop_reason.clone(),
+                    reasoning_tokens: span.reasoning_tokens,
                     ..LlmCall::default()
                 }),
             );
