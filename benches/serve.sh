@@ -23,18 +23,22 @@ spans=$((requests * 500))
 echo "| Work | Spans so far | Spans a second | Peak memory |"
 echo "|---|---|---|---|"
 echo "| Only decoding, on two threads | $spans | $("$load" "$requests") | |"
+began=$(date +%s.%N)
 for round in $(seq "$rounds"); do
     rate=$("$load" "$requests" "$port" $(((round - 1) * requests)))
     peak=$(awk '/VmHWM/ { printf "%d", $2 / 1024 }' "/proc/$server/status")
     echo "| Stored and acknowledged, round $round | $((round * spans)) | $rate (target: 50000) | $peak MiB |"
 done
+
+# The server has been joining its backlog all along. This waits for that, and joins the rest.
+all=$((rounds * spans))
+command time -o took -f '%M' "${apart[@]}" ingest --received >/dev/null
+awk -v all="$all" -v began="$began" -v now="$(date +%s.%N)" '{
+    printf "| Made, stored and joined to sessions | %d | %d | %d MiB, in the last `ingest` |\n",
+        all, all / (now - began), $1 / 1024 }' took
 kill "$server"
 wait "$server"
 server=
-
-all=$((rounds * spans))
-command time -o took -f '%e %M' "${apart[@]}" ingest >/dev/null
-awk -v all="$all" '{ printf "| The next `ingest` | %d | %d | %d MiB |\n", all, all / $1, $2 / 1024 }' took
 
 # Of each session's 50 spans, 25 are model calls.
 "${apart[@]}" sessions --export sessions.jsonl >/dev/null

@@ -56,6 +56,9 @@ pub struct IngestArgs {
     /// Only files changed since a date, a while ago, or `all`
     #[arg(long, value_name = "WHEN", default_value = "30d", value_parser = since, conflicts_with = "paths")]
     since: i64,
+    /// Read no files: take in only what `serve` and `proxy` have received
+    #[arg(long, conflicts_with_all = ["paths", "since"])]
+    received: bool,
 }
 
 #[derive(clap::Args)]
@@ -108,9 +111,12 @@ pub fn since(text: &str) -> Result<i64, &'static str> {
 impl Command {
     pub fn run(self, context: &Context) -> Result<Exit> {
         match self {
-            Self::Ingest(IngestArgs { paths, since }) => {
-                let sources =
-                    if paths.is_empty() { Sources::Agents(since) } else { Sources::Paths(paths) };
+            Self::Ingest(IngestArgs { paths, since, received }) => {
+                let sources = match (received, paths.is_empty()) {
+                    (true, _) => Sources::Live,
+                    (false, true) => Sources::Agents(since),
+                    (false, false) => Sources::Paths(paths),
+                };
                 let sinks = serve::sinks(context)?;
                 let ingest = ingest_with_bar(&sources, context)?;
                 serve::catch_up(&sinks)?;

@@ -1,8 +1,9 @@
 //! `trialgate serve`, and the sinks of `ingest`.
 
-use trialgate::Result;
 use trialgate::capture::{SessionStore, Settings};
 use trialgate::serve::{MAX_BODY_BYTES, READY_PATH, Receiver, Sinks};
+use trialgate::{Error, Reason, Result};
+use trialgate_exec::{Command, Program};
 
 use crate::analysis::current_folder;
 use crate::context::{Context, Exit};
@@ -22,10 +23,15 @@ Paths:
 Sinks and forwarding are set in the user's config.toml, under [[sinks]] and [serve.forward].";
 
 pub fn run(args: ListenArgs, context: &Context) -> Result<Exit> {
+    let own = std::env::current_exe().map_err(|cause| Error::new(Reason::Io, cause))?;
+    let ingest = Command::new(Program::Direct {
+        program: own.display().to_string(),
+        args: vec!["ingest".into(), "--received".into()],
+    });
     let runtime = runtime()?;
     let served = runtime.block_on(async {
         let listener = args.bind(PORT, MAX_BODY_BYTES, Some(READY_PATH)).await?;
-        let receiver = Receiver::new(listener, context.store.clone(), &current_folder()?, notes(context))?;
+        let receiver = Receiver::new(listener, context.store.clone(), &current_folder()?, ingest, notes(context))?;
         let announce = async { context.show(&receiver.listening()) };
         // Polled first, so that we hear of a signal by the time we say that we listen.
         let mut stop = std::pin::pin!(stop_signal());

@@ -12,7 +12,8 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use trialgate_capture::{Live, SessionStore, Settings, Sources, ingest};
 use trialgate_datasets::Store;
-use trialgate_records::Result;
+use trialgate_exec::Command;
+use trialgate_records::{Error, Reason, Result};
 use trialgate_report::{Page, View};
 
 use crate::listener::Answered;
@@ -28,6 +29,8 @@ pub const READY_PATH: &str = "/readyz";
 /// A decoded request is many times the size of its body, so only this many are at once.
 const DECODERS: usize = 3;
 const TICK: Duration = Duration::from_secs(1);
+/// Journals past this size are joined to the sessions unasked, so that no reader has long to wait.
+const BACKLOG_BYTES: u64 = 32 << 20;
 /// How long sinks and the forward get to catch up once the server has stopped.
 const LAST_CALL: Duration = Duration::from_secs(5);
 
@@ -35,6 +38,7 @@ const LAST_CALL: Duration = Duration::from_secs(5);
 pub struct Receiver {
     listener: Listener,
     state: Arc<State>,
+    ingest: Command,
 }
 
 pub(crate) struct State {
@@ -79,7 +83,8 @@ impl View for Listening {
 
 impl Receiver {
     /// Checks the settings and opens the session store. Relayed spans are said to be of the project
-    /// in `folder`, and `notify` is told whenever a sink or the store fails or recovers.
+    /// in `folder`, and `notify` is told whenever a sink or the store fails or recovers. `ingest`
+    /// is a program that ingests [`Sources::Live`].
     ///
     /// # Errors
     ///
@@ -88,11 +93,12 @@ impl Receiver {
         listener: Listener,
         experiments: Store,
         folder: &Path,
+        ingest: Command,
         notify: impl Fn(&str) + Send + Sync + 'static,
     ) -> Result<Self> {
         let (sessions, settings) = (SessionStore::discover(), Settings::discover()?);
         let notify: Notify = Arc::new(notify);
-        let forward = Forward::of(&settings, folder, listener.address(), &notify)?;
+        let forward = Forward::of(&sessions, &settings, folder, listener.address(), &notify)?;
         let sinks = Sinks::connect(&sessions, &settings, Some(listener.address()), &notify)?;
         let state = State {
             live: Arc::new(Live::open(&sessions, &settings)?),
@@ -107,7 +113,7 @@ impl Receiver {
             sinks,
             notify,
         };
-        Ok(Self { listener, state: Arc::new(state) })
+        Ok(Self { listener, state: Arc::new(state), ingest })
     }
 
     /// Where it listens, and where it passes things on to.
@@ -121,10 +127,12 @@ impl Receiver {
 
     /// Serves until `stop`.
     pub async fn run(self, stop: impl Future<Output = ()>) {
-        let Self { listener, state } = self;
+        let Self { listener, state, ingest } = self;
         let relay = || join_all(state.forward.iter().map(|it| it.relay(&state.live)));
-        let beside =
-            async { tokio::join!(state.keep_ingesting(), state.sinks.keep_sending(TICK), relay()) };
+        let ingesting = async {
+            tokio::select! { () = state.keep_ingesting(&ingest) => {}, () = state.sinks.closed() => {} }
+        };
+        let beside = async { tokio::join!(ingesting, state.sinks.keep_sending(TICK), relay()) };
         let mut beside = pin!(maybe_done(beside));
         tokio::select! {
             () = listener.serve(routes::all(state.clone()), stop) => {},
@@ -161,15 +169,27 @@ impl State {
         blocking(move || Self::ingest_now(&sessions)).await
     }
 
-    /// Sinks read the store, so it is kept up to date for them, in at most half of one core's time.
-    async fn keep_ingesting(&self) {
-        let (mut pause, mut last_error) = (Duration::ZERO, None);
-        while self.sinks.is_open_after(pause).await {
-            let (started, error) = (Instant::now(), self.ingest().await.err());
-            if let Some(error) = error.as_ref().filter(|_| error != last_error) {
-                (self.notify)(&format!("Sinks are waiting for the store: {}", error.message));
+    /// Sinks read the store, so it is kept up to date for them. With none, only a backlog is joined,
+    /// and by `program`, as the index of sessions would make this process grow with the store.
+    async fn keep_ingesting(&self, program: &Command) {
+        let (is_behind, mut last_error) = (|| self.sessions.received_bytes() > BACKLOG_BYTES, None);
+        loop {
+            let started = Instant::now();
+            let error = if !self.sinks.is_empty() {
+                self.ingest().await.err()
+            } else if is_behind() {
+                let fault = program.run(b"").await.map_or_else(Some, |ended| ended.fault());
+                fault.map(|fault| Error::new(Reason::Io, fault.message))
+            } else {
+                None
+            };
+            if let Some(Error { message, .. }) = error.as_ref().filter(|_| error != last_error) {
+                (self.notify)(&format!("Spans are stored, but not yet in sessions: {message}"));
             }
-            (pause, last_error) = (started.elapsed().max(TICK), error);
+            // It rests for half of the time, unless that would let the backlog grow.
+            let hurries = error.is_none() && is_behind();
+            tokio::time::sleep(if hurries { TICK } else { started.elapsed().max(TICK) }).await;
+            last_error = error;
         }
     }
 }

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering;
 
 use super::sinks::Collector;
 use super::*;
+use crate::support::server::{Reply, Server};
 use crate::support::wait_until;
 
 fn forwarding(collector: &Collector, more: &str) -> Project {
@@ -40,6 +41,45 @@ fn spans_are_relayed_once_with_their_ids_and_no_text() {
     let server = Serving::start(&far, "");
     taken.iter().for_each(|body| _ = server.post("/v1/traces", body).is(200));
     assert_eq!(totals(&far.json("show s", 0)["session"]), totals_of(1));
+}
+
+#[test]
+fn a_repeat_is_not_relayed_by_a_second_server_or_after_a_restart() {
+    let collector = Collector::start(200);
+    let project = forwarding(&collector, "");
+    let servers = [Serving::start(&project, ""), Serving::start(&project, "")];
+    servers.iter().for_each(|server| server.export(&plain(1..4)));
+    servers.into_iter().for_each(Serving::stop);
+    let server = Serving::start(&project, "");
+    server.export(&plain(1..5));
+    server.stop();
+    assert_eq!(ids(&collector.spans()), ids(&plain(1..5)));
+}
+
+#[test]
+fn a_repeat_of_what_a_crash_kept_from_being_relayed_is() {
+    let collector = Collector::start(503);
+    let project = forwarding(&collector, "");
+    let server = Serving::start(&project, "");
+    server.export(&plain(1..4));
+    wait_until(|| server.metric("sink_failures_total{sink=\"forward\"}") > 0);
+    drop(server);
+    collector.status.store(200, Ordering::SeqCst);
+    let server = Serving::start(&project, "");
+    server.export(&plain(1..4));
+    wait_until(|| server.metric("sink_sent_total{sink=\"forward\"}") == 3);
+}
+
+#[test]
+fn spans_that_a_200_rejects_count_as_dropped() {
+    let answer = json!({ "partialSuccess": { "rejectedSpans": "2", "errorMessage": "too old" } });
+    let collector = Server::start(move |_| Reply::new(200, &answer));
+    let project = configured("[serve.forward]\nencoding = 'json'")
+        .with_variable("TRIALGATE_FORWARD_URL", &collector.url);
+    let server = Serving::start(&project, "");
+    server.export(&plain(1..4));
+    wait_until(|| server.metric("sink_dropped_total{sink=\"forward\"}") == 2);
+    assert_eq!((server.metric("sink_sent_total{sink=\"forward\"}"), collector.count()), (1, 1));
 }
 
 #[test]

@@ -167,6 +167,55 @@ fn a_long_session_goes_on_from_the_batch_that_failed() {
 }
 
 #[test]
+fn a_kill_repeats_only_the_request_that_was_under_way() {
+    let server = Server::start(|request| Reply {
+        delay: std::time::Duration::from_secs(if request.number == 1 { 60 } else { 0 }),
+        ..Reply::new(200, "{}")
+    });
+    let project = configured(&format!("[[sinks]]\nkind = 'http'\nendpoint = '{}'", server.url));
+    let serving = Serving::start(&project, "");
+    serving.export(&calls(600));
+    wait_until(|| server.count() == 2);
+    drop(serving);
+    project.run("ingest").exits(0);
+    let events = |at: usize| server.requests()[at].body["events"].clone();
+    assert!(server.count() == 3 && events(2) == events(1));
+}
+
+#[test]
+fn a_wrong_path_or_encoding_loses_nothing_but_a_bad_batch_is_dropped() {
+    let http = Collector::start(400);
+    let project = configured(&http.sink("http", ""));
+    import(&project, &talkative(2, "t")).says(&["dropped"]);
+    for status in [404, 405, 415] {
+        http.status.store(status, Ordering::SeqCst);
+        import(&project, &calls(2)).says(&["is behind"]);
+    }
+    http.status.store(200, Ordering::SeqCst);
+    project.run("ingest").exits(0);
+    assert_eq!(http.event_ids(), stored_ids(&project, "s"));
+}
+
+#[test]
+fn reasoning_tokens_of_spans_and_rollouts_are_sent() {
+    let (otlp, key) = (Collector::start(200), "gen_ai.usage.reasoning.output_tokens");
+    let project = configured(&otlp.sink("otlp", ""));
+    let call = |id| span(1, id, 0, json!({ "gen_ai.usage.output_tokens": 50, key: 20 }));
+    import(&project, &[call(1), call(2)]);
+    let tokens = json!({ "input_tokens": 9, "output_tokens": 8, "reasoning_output_tokens": 7 });
+    let info = json!({ "total_token_usage": tokens, "last_token_usage": tokens });
+    let lines = [
+        ("session_meta", json!({ "id": "r" })),
+        ("event_msg", json!({ "type": "token_count", "info": info })),
+    ]
+    .map(|(kind, it)| json!({ "timestamp": "2026-05-01T10:00:00Z", "type": kind, "payload": it }));
+    project.lines("rollout.jsonl", lines).run("ingest rollout.jsonl").exits(0);
+    let sent = |kind| Vec::from_iter(otlp.spans_of(kind).iter().flat_map(|it| attribute(it, key)));
+    assert_eq!(sent("chat"), ["20", "20", "7"]);
+    assert_eq!(sent("invoke_agent"), ["40", "7"]);
+}
+
+#[test]
 fn a_sink_that_is_down_holds_up_nothing_and_catches_up_after_a_restart() {
     let (down, locked, up) = (Collector::start(503), Collector::start(401), Collector::start(200));
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();

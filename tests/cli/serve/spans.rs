@@ -131,6 +131,22 @@ fn a_torn_record_and_a_journal_that_is_read_twice_change_nothing() {
 }
 
 #[test]
+fn a_backlog_is_joined_though_nothing_reads_the_store() {
+    let project = Project::new();
+    Serving::start(&project, "").export(&talkative(1, "s"));
+    let is_journal = |path: &std::path::PathBuf| path.extension().is_some_and(|it| it == "open");
+    let journal =
+        project.path(".trialgate").join(project.store().into_keys().find(is_journal).unwrap());
+    // As a torn record would, this adds only to its size.
+    std::fs::File::options().write(true).open(journal).unwrap().set_len(33 << 20).unwrap();
+    let server = Serving::start(&project, "");
+    wait_until(|| server.metric("journal_bytes") == 0);
+    server.stop();
+    assert_eq!(project.json("ingest", 0)["ingest"]["events"], 0);
+    assert_eq!(totals(&sessions(&project)[0]), totals_of(1));
+}
+
+#[test]
 fn two_servers_on_one_store_make_one_whole_session() {
     let project = Project::new();
     let servers = [Serving::start(&project, ""), Serving::start(&project, "")];

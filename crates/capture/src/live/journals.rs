@@ -20,6 +20,12 @@ impl SessionStore {
     pub fn has_received(&self) -> bool {
         !list(self, &[OPEN, SEALED]).is_empty()
     }
+
+    /// The size of all that servers have received and no ingest has taken in yet.
+    pub fn received_bytes(&self) -> u64 {
+        let files = list(self, &[OPEN, SEALED]).into_iter().flat_map(fs::metadata);
+        files.map(|file| file.len()).sum()
+    }
 }
 
 fn lock_path(store: &SessionStore) -> PathBuf {

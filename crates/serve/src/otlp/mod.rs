@@ -52,6 +52,21 @@ impl Encoding {
             Self::Json => serde_json::to_vec(message).expect("OTLP has only text keys"),
         }
     }
+
+    /// How many spans a successful answer says were rejected, and why.
+    pub fn rejected_in(self, answer: &[u8]) -> Option<(usize, String)> {
+        let (count, cause) = if self == Self::Protobuf {
+            let partial = ExportTraceServiceResponse::decode(answer).ok()?.partial_success?;
+            (partial.rejected_spans, partial.error_message)
+        } else {
+            let partial = &serde_json::from_slice::<Value>(answer).ok()?["partialSuccess"];
+            let count = &partial["rejectedSpans"];
+            let count = count.as_i64().or_else(|| count.as_str()?.parse().ok())?;
+            (count, partial["errorMessage"].as_str().unwrap_or_default().into())
+        };
+        let cause = if cause.is_empty() { "no reason given".into() } else { cause };
+        Some((count.try_into().ok()?, cause))
+    }
 }
 
 /// A request, less the spans that are not valid.

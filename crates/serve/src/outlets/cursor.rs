@@ -1,26 +1,35 @@
 //! How far a sink has got, and what it is owed. It holds only times and hashes, so no purge need
 //! change it.
+//!
+//! Its file is a journal: the whole cursor, and then the marks of each request taken since.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use trialgate_capture::{Arrival, Entry, Sessions};
-use trialgate_datasets::FORMAT;
-use trialgate_records::{Result, stable_hash};
+use trialgate_datasets::Journal;
+use trialgate_records::{Error, Result, stable_hash};
 
 use super::payload::Payload;
 
 const QUIET_MS: i64 = 10_000;
 const BUSY_MS: i64 = 60_000;
-/// The requests that are made ready at once. The store is not held while they are sent.
-const BATCHES: usize = 8;
 
 /// When an event was stored, and a hash of its id: the order in which a session's are sent.
 type Place = (i64, u64);
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Record<C = Cursor, M = Marks> {
+    Cursor(C),
+    Taken(M),
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Cursor {
-    format: u32,
     /// Every change up to this time has been sent, or is in `owed`.
     seen: i64,
     /// By the hash of the session's id.
@@ -59,14 +68,40 @@ impl Owed {
 impl Cursor {
     /// A cursor that is owed nothing from before the time `now`.
     pub fn at(now: i64) -> Self {
-        Self { format: FORMAT, seen: now - 1, owed: BTreeMap::new() }
+        Self { seen: now - 1, owed: BTreeMap::new() }
     }
 
     pub fn owed(&self) -> usize {
         self.owed.len()
     }
 
-    pub fn advance(&mut self, marks: Marks) {
+    /// The cursor in a file, or a new one if there is no such file.
+    pub fn load(path: &Path, now: i64) -> Result<Self> {
+        let mut cursor = Self::at(now);
+        for record in
+            path.exists().then(|| Journal::records(path)).transpose()?.into_iter().flatten()
+        {
+            match record? {
+                Record::Cursor(whole) => cursor = whole,
+                Record::Taken(marks) => cursor.advance(marks),
+            }
+        }
+        Ok(cursor)
+    }
+
+    pub fn save(&self, path: &Path) -> Result<()> {
+        Journal::write_records(path, [Ok(Record::<_, Marks>::Cursor(self))].into_iter())
+    }
+
+    /// Notes that a batch is done with, also in the file that the cursor was [saved](Self::save) to.
+    pub fn note_taken(&mut self, path: &Path, marks: Marks) -> Result<()> {
+        let record = Journal::encode_record(&Record::<Self, _>::Taken(&marks))?;
+        self.advance(marks);
+        let file = File::options().append(true).open(path);
+        file.and_then(|mut file| file.write_all(&record)).map_err(|it| Error::unwritable(path, it))
+    }
+
+    fn advance(&mut self, marks: Marks) {
         for (session, owed) in marks {
             match owed {
                 Some(owed) => self.owed.insert(session, owed),
@@ -75,11 +110,12 @@ impl Cursor {
         }
     }
 
-    /// The next requests. With `is_last`, the totals of open sessions do not wait.
+    /// The next requests, up to `most`. With `is_last`, the totals of open sessions do not wait.
     pub fn batches(
         &mut self,
         sessions: &Sessions,
         mut payload: Payload,
+        most: usize,
         now: i64,
         is_last: bool,
     ) -> Result<Vec<Batch>> {
@@ -101,7 +137,7 @@ impl Cursor {
             for item in new.into_iter().map(Some).chain([None]) {
                 if payload.is_full() {
                     batches.push(Batch { body: payload.take(), marks: std::mem::take(&mut marks) });
-                    if batches.len() == BATCHES {
+                    if batches.len() == most {
                         return Ok(batches);
                     }
                 }

@@ -1,7 +1,6 @@
 //! `[serve.forward]`: relays stored spans with their own ids, from a bounded buffer in memory.
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
-use std::hash::{BuildHasher, RandomState};
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::path::Path;
@@ -12,11 +11,11 @@ use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span};
 use prost::Message;
 use serde::Deserialize;
 use serde_json::json;
-use trialgate_capture::{Live, Mode, Settings};
+use trialgate_capture::{Live, Mode, SessionStore, Settings};
 use trialgate_experiments::run::Document;
-use trialgate_records::FaultKind::{Network, RateLimit, Unavailable};
-use trialgate_records::{Error, Fault, Result, counted};
+use trialgate_records::{Digest, Error, Fault, Result, counted};
 
+use super::relayed::Relayed;
 use super::{Address, BATCH_BYTES, BATCH_ITEMS, Notify, Outlet, REQUEST_TIME, privacy};
 use crate::blocking;
 use crate::otlp::Encoding;
@@ -26,8 +25,6 @@ const URL_VARIABLE: &str = "TRIALGATE_FORWARD_URL";
 const PROJECT: &str = "trialgate.project";
 const BUFFER_SPANS: usize = 20_000;
 const BUFFER_BYTES: usize = 64 << 20;
-/// At least this many of the newest spans are known again when a client repeats them.
-const REMEMBERED: usize = 200_000;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -48,7 +45,7 @@ pub(crate) struct Forward {
     encoding: Encoding,
     project: String,
     max_spans: usize,
-    hasher: RandomState,
+    relayed: Arc<Mutex<Relayed>>,
     buffer: Mutex<Buffer>,
     changed: tokio::sync::Notify,
 }
@@ -59,7 +56,6 @@ pub(crate) struct Waiting {
     span: Arc<[u8]>,
     /// Its `ResourceSpans` and `ScopeSpans`, without what is in them.
     origin: [Arc<[u8]>; 2],
-    hash: u64,
 }
 
 impl Waiting {
@@ -72,28 +68,36 @@ impl Waiting {
 struct Buffer {
     spans: VecDeque<Waiting>,
     bytes: usize,
-    /// The hashes of the newest spans, and of those before them.
-    known: [HashSet<u64>; 2],
+    /// How many spans have left it.
+    gone: usize,
     is_closed: bool,
 }
 
 impl Buffer {
-    fn pop(&mut self) -> Option<Waiting> {
-        self.spans.pop_front().inspect(|span| self.bytes -= span.bytes())
+    fn pop(&mut self) {
+        self.bytes -= self.spans.pop_front().map_or(0, |span| span.bytes());
+        self.gone += 1;
     }
 
-    fn is_new(&mut self, hash: u64) -> bool {
-        if self.known[0].len() >= REMEMBERED {
-            self.known.swap(0, 1);
-            self.known[0].clear();
-        }
-        !self.known[1].contains(&hash) && self.known[0].insert(hash)
+    /// The oldest spans, and what `gone` will be once they have left.
+    fn batch(&self) -> (Vec<Waiting>, usize) {
+        let mut bytes = 0;
+        let has_room = |span: &&Waiting| {
+            let had_room = bytes < BATCH_BYTES;
+            bytes += span.bytes();
+            had_room
+        };
+        let batch =
+            Vec::from_iter(self.spans.iter().take(BATCH_ITEMS).take_while(has_room).cloned());
+        let end = self.gone + batch.len();
+        (batch, end)
     }
 }
 
 impl Forward {
     /// `None` if there is no endpoint to relay to.
     pub fn of(
+        store: &SessionStore,
         settings: &Settings,
         folder: &Path,
         own: SocketAddr,
@@ -115,13 +119,18 @@ impl Forward {
         let address =
             Address { section: &section, url, headers: &headers, encoding, is_otlp: true };
         let root = folder.ancestors().find(|it| it.join(".git").exists()).unwrap_or(folder);
+        let outlet = Outlet::new("forward", &address, Some(own), notify)?;
+        // Another endpoint has not had what this one has.
+        let url = outlet.endpoint.url();
+        let name = Digest::default().add_bytes(url.origin().ascii_serialization());
+        let name = format!("forward-{}.relayed", name.add_bytes(url.path()).hex());
         Ok(Some(Self {
-            outlet: Outlet::new("forward", address.endpoint(Some(own))?, notify),
+            outlet,
             mode: mode.unwrap_or(Mode::Metadata),
             project: project
                 .unwrap_or_else(|| root.file_name().unwrap_or_default().to_string_lossy().into()),
             max_spans: max_buffer_spans.map_or(BUFFER_SPANS, NonZeroUsize::get),
-            hasher: RandomState::new(),
+            relayed: Arc::new(Mutex::new(Relayed::at(store.side_folder("sinks")?.join(name)))),
             buffer: Mutex::default(),
             changed: tokio::sync::Notify::new(),
             encoding,
@@ -156,23 +165,18 @@ impl Forward {
                     if is_bare {
                         privacy::clear_span(&mut span);
                     }
-                    let span: Arc<[u8]> = span.encode_to_vec().into();
-                    Waiting { hash: self.hasher.hash_one(&span), span, origin: origin.clone() }
+                    Waiting { span: span.encode_to_vec().into(), origin: origin.clone() }
                 }));
             }
         }
         all
     }
 
-    /// Adds the spans that have not come before, in place of the oldest if need be.
+    /// Adds spans, in place of the oldest if need be.
     pub fn push(&self, spans: Vec<Waiting>) {
         let mut buffer = self.buffer();
-        for span in spans {
-            if buffer.is_new(span.hash) {
-                buffer.bytes += span.bytes();
-                buffer.spans.push_back(span);
-            }
-        }
+        buffer.bytes += spans.iter().map(Waiting::bytes).sum::<usize>();
+        buffer.spans.extend(spans);
         while buffer.spans.len() > self.max_spans || buffer.bytes > BUFFER_BYTES {
             buffer.pop();
             self.outlet.dropped.add(1);
@@ -209,32 +213,31 @@ impl Forward {
     /// Spans stay in the buffer until they are taken, so that overflow drops the very oldest.
     async fn drain(&self, live: &Arc<Live>) -> Result<(), Fault> {
         loop {
-            let mut bytes = 0;
-            let has_room = |span: &&Waiting| {
-                let had_room = bytes < BATCH_BYTES;
-                bytes += span.bytes();
-                had_room
-            };
-            let batch: Vec<_> = self
-                .buffer()
-                .spans
-                .iter()
-                .take(BATCH_ITEMS)
-                .take_while(has_room)
-                .cloned()
-                .collect();
+            let (batch, end) = self.buffer().batch();
             if batch.is_empty() {
                 return Ok(());
             }
-            let hashes: HashSet<_> = batch.iter().map(|span| span.hash).collect();
-            let (live, encoding) = (live.clone(), self.encoding);
-            let body =
-                blocking(move || Ok((encoding.encode(&redacted(&batch, &live)?), batch.len())));
-            let body = body.await.map_err(|error| self.outlet.hold_for(error))?;
-            let drops = |kind| !matches!(kind, Network | RateLimit | Unavailable);
-            self.outlet.post(body, REQUEST_TIME, drops).await?;
+            let (live, relayed, encoding) = (live.clone(), self.relayed.clone(), self.encoding);
+            let ready = blocking(move || {
+                let mut relayed = relayed.lock().unwrap_or_else(PoisonError::into_inner);
+                let (turn, mut hashes) = (relayed.turn()?, HashSet::new());
+                let request = redacted(&batch, &live, |span| {
+                    // Of the whole span, as one that has changed is news.
+                    let hash = Digest::default().add_bytes(span.encode_to_vec()).number();
+                    !relayed.has(hash) && hashes.insert(hash)
+                })?;
+                Ok((turn, encoding.encode(&request), Vec::from_iter(hashes)))
+            });
+            let (turn, body, hashes) = ready.await.map_err(|error| self.outlet.hold_for(error))?;
+            let drops = |status| !matches!(status, 408 | 429 | 500..);
+            if !hashes.is_empty()
+                && self.outlet.post((body, hashes.len()), REQUEST_TIME, drops).await?
+            {
+                // At worst, a repeat of these is relayed too.
+                _ = turn.end(&hashes);
+            }
             let mut buffer = self.buffer();
-            while buffer.spans.front().is_some_and(|span| hashes.contains(&span.hash)) {
+            while buffer.gone < end {
                 buffer.pop();
             }
             self.outlet.waiting.set(buffer.spans.len());
@@ -242,8 +245,13 @@ impl Forward {
     }
 }
 
-/// Redacting only now also takes out the values that were purged while the spans waited.
-fn redacted(batch: &[Waiting], live: &Live) -> Result<ExportTraceServiceRequest> {
+/// The spans that are new. Redacting only now also takes out the values that were purged while
+/// they waited.
+fn redacted(
+    batch: &[Waiting],
+    live: &Live,
+    mut is_new: impl FnMut(&Span) -> bool,
+) -> Result<ExportTraceServiceRequest> {
     let (redact, mut request) = (live.redactor()?, ExportTraceServiceRequest::default());
     for spans in batch.chunk_by(|a, b| a.origin == b.origin) {
         let mut group = ResourceSpans::decode(&*spans[0].origin[0]).map_err(Error::input)?;
@@ -254,10 +262,12 @@ fn redacted(batch: &[Waiting], live: &Live) -> Result<ExportTraceServiceRequest>
         for waiting in spans {
             let mut span = Span::decode(&*waiting.span).map_err(Error::input)?;
             privacy::redact_span(&mut span, &redact);
-            scope.spans.push(span);
+            scope.spans.extend(is_new(&span).then_some(span));
         }
-        group.scope_spans.push(scope);
-        request.resource_spans.push(group);
+        if !scope.spans.is_empty() {
+            group.scope_spans.push(scope);
+            request.resource_spans.push(group);
+        }
     }
     Ok(request)
 }

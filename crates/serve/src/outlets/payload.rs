@@ -12,7 +12,7 @@ use prost::Message;
 use serde_json::{Value, json};
 use trialgate_capture::{Entry, Mode};
 use trialgate_records::{named_enum, stable_hash};
-use trialgate_trace::{Body, Event, Session, Usage};
+use trialgate_trace::{Body, Event, LlmCall, Session, Usage};
 
 use super::{BATCH_BYTES, BATCH_ITEMS, privacy};
 use crate::otlp::values::from_object;
@@ -39,19 +39,30 @@ pub(super) struct Whole<'a> {
     inputs: HashMap<&'a str, &'a Value>,
     /// Whether its totals are the agent's own, rather than the sum of its calls.
     has_reported: bool,
+    /// Of the calls that give theirs.
+    reasoning_tokens: Option<u64>,
 }
 
 impl<'a> Whole<'a> {
     pub fn new(entry: &'a Entry, events: &'a [(i64, Event)]) -> Self {
-        let (mut inputs, mut has_reported) = (HashMap::new(), false);
+        let (mut inputs, mut has_reported, mut reasoning_tokens) = (HashMap::new(), false, None);
         for (_, event) in events {
             match &event.body {
                 Body::ToolStart(call) => _ = inputs.insert(&*call.call_id, &call.input),
                 Body::SessionEnd {} => has_reported |= event.usage.is_some(),
+                Body::LlmCall(LlmCall { reasoning_tokens: Some(more), .. }) => {
+                    reasoning_tokens = Some(more.saturating_add(reasoning_tokens.unwrap_or(0)));
+                }
                 _ => {}
             }
         }
-        Self { session: &entry.session, changed_at: entry.changed_at, inputs, has_reported }
+        Self {
+            session: &entry.session,
+            changed_at: entry.changed_at,
+            inputs,
+            has_reported,
+            reasoning_tokens,
+        }
     }
 
     /// The span of the event with this id, else the root. Its ids are the same every time.
@@ -103,6 +114,7 @@ impl<'a> Whole<'a> {
                     "gen_ai.request.model": model,
                     "gen_ai.response.id": call.message_id,
                     "gen_ai.response.finish_reasons": call.stop_reason.as_ref().map(|it| [it]),
+                    "gen_ai.usage.reasoning.output_tokens": call.reasoning_tokens,
                 });
                 with_usage(own, event.usage)
             }
@@ -146,6 +158,7 @@ impl<'a> Whole<'a> {
             "gen_ai.operation.name": "invoke_agent",
             "gen_ai.agent.name": session.agent,
             "gen_ai.request.model": session.model,
+            "gen_ai.usage.reasoning.output_tokens": self.reasoning_tokens,
             "trialgate.totals": if self.has_reported { "reported" } else { "summed" },
             "trialgate.title": session.title,
             "trialgate.parent": session.parent,

@@ -11,9 +11,8 @@ use futures_util::future::join_all;
 use serde::Deserialize;
 use tokio::sync::watch;
 use trialgate_capture::{Mode, SessionStore, Settings};
-use trialgate_datasets::{read_manifest, write_manifest};
 use trialgate_experiments::run::Document;
-use trialgate_records::{Error, Fault, FaultKind, Result};
+use trialgate_records::{Error, Fault, Result};
 
 use super::cursor::Cursor;
 use super::payload::{Kind, Payload};
@@ -21,8 +20,10 @@ use super::{Address, Notify, Outlet, REQUEST_TIME};
 use crate::blocking;
 use crate::otlp::Encoding;
 
-/// How long a command that is no server waits for an answer.
-const BRIEF_TIME: Duration = Duration::from_secs(3);
+/// How long a command that is no server waits for an answer: as long as OpenTelemetry's exporters.
+const BRIEF_TIME: Duration = Duration::from_secs(10);
+/// The most requests that are made ready at once. The store is not held while they are sent.
+const MOST_BATCHES: usize = 32;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -85,9 +86,9 @@ fn specs(settings: &Settings) -> Result<Vec<(String, Spec, Document)>> {
 
 /// The file of a sink's cursor, which starts at this moment if it is new.
 fn cursor_file(store: &SessionStore, name: &str) -> Result<PathBuf> {
-    let path = store.side_folder("sinks")?.join(format!("{name}.json"));
+    let path = store.side_folder("sinks")?.join(format!("{name}.cursor"));
     if !path.exists() {
-        write_manifest(&path, &Cursor::at(now()))?;
+        Cursor::at(now()).save(&path)?;
     }
     Ok(path)
 }
@@ -127,7 +128,7 @@ impl Sinks {
             let encoding = if is_otlp { encoding.unwrap_or_default() } else { Encoding::Json };
             let address = Address { section: &section, url: endpoint, headers, encoding, is_otlp };
             Ok(Sink {
-                outlet: Outlet::new(&name, address.endpoint(own)?, notify),
+                outlet: Outlet::new(&name, &address, own, notify)?,
                 payload: Payload::new(*kind, mode.unwrap_or(Mode::Metadata), encoding),
                 cursor: cursor_file(store, &name)?,
                 store: store.clone(),
@@ -157,18 +158,16 @@ impl Sinks {
         self.outlets().for_each(|outlet| outlet.retrier.stop());
     }
 
-    /// Waits, unless there is no sink to wait for or they are closed meanwhile.
-    pub(crate) async fn is_open_after(&self, pause: Duration) -> bool {
-        let mut is_closed = self.is_closed.subscribe();
-        let ends = tokio::time::timeout(pause, is_closed.wait_for(|it| *it)).await.is_ok();
-        !ends && !self.is_empty()
+    /// Waits for [`close`](Self::close).
+    pub(crate) async fn closed(&self) {
+        _ = self.is_closed.subscribe().wait_for(|it| *it).await;
     }
 
     pub(crate) async fn keep_sending(&self, tick: Duration) {
         let keep_sending = async |sink: &Sink| {
             // The last write to the store that left nothing owed.
             let mut settled = None;
-            while self.is_open_after(tick).await {
+            while tokio::time::timeout(tick, self.closed()).await.is_err() {
                 let written = sink.store.last_write();
                 if settled != Some(written) {
                     let sent = sink.outlet.retrier.run(|| sink.catch_up(REQUEST_TIME, false)).await;
@@ -181,39 +180,41 @@ impl Sinks {
     }
 }
 
+/// Whether a status refuses what was sent, rather than where or how. The store keeps the events, so
+/// a wrong key, URL or encoding need lose none.
+fn is_about_the_batch(status: u16) -> bool {
+    matches!(status, 400 | 409..=414 | 416..=428 | 430..=499)
+}
+
 impl Sink {
     /// Sends all that is due, and returns whether nothing is left for later.
     async fn catch_up(&self, time: Duration, is_last: bool) -> Result<bool, Fault> {
         let failed = |error| self.outlet.hold_for(error);
         let Some(_turn) = self.turn().map_err(failed)? else { return Ok(false) };
+        // Each round reads the whole index, but a sink that is down wastes all but one request.
+        let mut most = 2;
         loop {
             let (path, store, payload) =
                 (self.cursor.clone(), self.store.clone(), self.payload.clone());
             let read = blocking(move || {
-                let mut cursor = read_manifest(&path)?.unwrap_or_else(|| Cursor::at(now()));
-                cursor
-                    .batches(&store.read()?, payload, now(), is_last)
-                    .map(|batches| (cursor, batches))
+                let mut cursor = Cursor::load(&path, now())?;
+                let batches = cursor.batches(&store.read()?, payload, most, now(), is_last)?;
+                cursor.save(&path).map(|()| (cursor, batches))
             });
             let (mut cursor, batches) = read.await.map_err(failed)?;
-            let (is_done, mut sent) = (batches.is_empty(), Ok(()));
+            let is_done = batches.len() < most;
+            self.outlet.waiting.set(cursor.owed());
             for batch in batches {
                 if batch.body.1 > 0 {
-                    // The store keeps the events, so a wrong key or URL need lose none.
-                    let drops = |kind| kind == FaultKind::Rejected;
-                    sent = self.outlet.post(batch.body, time, drops).await;
+                    self.outlet.post(batch.body, time, is_about_the_batch).await?;
                 }
-                if sent.is_err() {
-                    break;
-                }
-                cursor.advance(batch.marks);
+                cursor.note_taken(&self.cursor, batch.marks).map_err(failed)?;
+                self.outlet.waiting.set(cursor.owed());
             }
-            let (owed, path) = (cursor.owed(), self.cursor.clone());
-            self.outlet.waiting.set(owed);
-            blocking(move || write_manifest(&path, &cursor)).await.map_err(failed)?;
-            if sent.map(|()| is_done || owed == 0)? {
-                return Ok(owed == 0);
+            if is_done || cursor.owed() == 0 {
+                return Ok(cursor.owed() == 0);
             }
+            most = MOST_BATCHES.min(most * 4);
         }
     }
 

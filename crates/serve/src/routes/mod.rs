@@ -72,6 +72,8 @@ async fn metrics(Shared(state): Served) -> impl IntoResponse {
     text.add_one("spans_rejected_total", "Spans refused as not valid.", &received.rejected_spans);
     text.add_one("runs_stored_total", "Runs stored from /v1/trials.", &received.runs);
     text.add_one("scores_stored_total", "Scores added or replaced.", &received.scores);
+    let backlog = [(String::new(), state.sessions.received_bytes())];
+    text.add("journal_bytes", "What is stored, and not yet joined to the sessions.", backlog);
     let mut each = |name, help, count: fn(&Outlet) -> &Count| {
         let value = |it: &Outlet| (format!("{{sink=\"{}\"}}", it.name), count(it).get());
         text.add(name, help, state.outlets().map(value));
