@@ -121,7 +121,7 @@ impl Command {
                 let ingest = ingest_with_bar(&sources, context)?;
                 serve::catch_up(&sinks)?;
                 let exit = if ingest.problems.is_empty() { Exit::Done } else { Exit::Unfinished };
-                context.show(&IngestView { ingest }).map(|_| exit)
+                context.show(&IngestView { ingest, has_searched: !received }).map(|_| exit)
             }
             Self::Sessions(args) => list(args, context),
             Self::Show { session } => show(&session, context),

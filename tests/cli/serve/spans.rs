@@ -142,7 +142,8 @@ fn a_backlog_is_joined_though_nothing_reads_the_store() {
     let server = Serving::start(&project, "");
     wait_until(|| server.metric("journal_bytes") == 0);
     server.stop();
-    assert_eq!(project.json("ingest", 0)["ingest"]["events"], 0);
+    let rest = project.run("ingest --received").exits(0).says(&["0 new events"]);
+    assert!(!rest.stdout.contains("no transcript"));
     assert_eq!(totals(&sessions(&project)[0]), totals_of(1));
 }
 

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 use trialgate_datasets::Journal;
 use trialgate_records::Result;
 use trialgate_trace::{Reader, SpanFacts, Trace};
 
 use super::{Merger, NO_SOURCE, proxied, repo};
 use crate::live::Record;
-use crate::scrub::{EXPOSED, exposure};
+use crate::scrub::{EXPOSED, Scrubber, exposure};
 use crate::settings::Mode;
 use crate::store::{Arrival, Stored};
 
@@ -74,7 +75,7 @@ impl Merger<'_> {
                 join(&mut stored, part, NO_SOURCE);
             }
             stored.arrival = Arrival::Live;
-            self.settle(stored)?;
+            self.settle(vec![stored])?;
         }
         Ok(read)
     }
@@ -113,6 +114,7 @@ impl Merger<'_> {
             }
         }
         spans.extend(new);
+        let mut changed = Vec::new();
         for (mut trace, spans) in Reader::sessions_of(spans) {
             let id = trace.session.id.clone();
             for span in spans.chunk_by(|a, b| a.trace_id == b.trace_id).map(|it| &it[0]) {
@@ -128,40 +130,48 @@ impl Merger<'_> {
                 if spans.iter().any(is_placed) { Arrival::Live } else { Arrival::Unplaced };
             stored.spans = spans;
             join(&mut stored, trace, SPANS);
-            self.settle(stored)?;
+            changed.push(stored);
         }
         for (id, stored) in taken {
             self.update.remove(&id);
-            self.settle(stored)?;
+            changed.push(stored);
         }
-        Ok(read)
+        self.settle(changed).map(|()| read)
     }
 
-    /// Puts the events in order, each once, and stores the session unless it has none.
-    fn settle(&mut self, mut stored: Stored) -> Result<()> {
-        let mut ids = HashSet::default();
-        let mut all: Vec<_> = stored.trace.events.drain(..).zip(stored.sources.drain(..)).collect();
-        all.retain(|(event, _)| ids.insert(event.id.clone()));
-        all.sort_by_key(|(event, _)| event.ts);
-        (stored.trace.events, stored.sources) = all.into_iter().unzip();
-        proxied::retell(&mut stored.trace, &mut stored.sources);
-        if ids.is_empty() {
-            return Ok(());
+    /// Stores the sessions, but for those that have no events left.
+    fn settle(&mut self, mut all: Vec<Stored>) -> Result<()> {
+        all.retain(|stored| !stored.trace.events.is_empty());
+        let scrubber = self.scrubber;
+        let gains = all.par_iter_mut().map(|stored| work_out(stored, scrubber));
+        let gains: Vec<_> = gains.collect::<Result<_>>()?;
+        for (stored, gained) in all.into_iter().zip(gains) {
+            let is_new = stored.history.stored_at.is_empty();
+            if self.seen.insert(stored.trace.session.id.clone()) {
+                self.done.added += usize::from(is_new);
+                self.done.updated += usize::from(!is_new && gained > 0);
+            }
+            self.done.events += gained;
+            self.update.put(stored)?;
         }
-        // Events from a file may have lost the texts that their flags were raised on.
-        let is_from_file = stored.sources.iter().any(|source| ![SPANS, NO_SOURCE].contains(source));
-        self.scrubber.analyze(&mut stored.trace, stored.is_bare && is_from_file);
-        self.scrubber.scrub_stored(&mut stored)?;
-        stored.is_bare |= self.scrubber.settings.mode == Mode::Metadata;
-        let known = &stored.history.stored_at;
-        let gained = ids.iter().filter(|id| !known.contains_key(*id)).count();
-        if self.seen.insert(stored.trace.session.id.clone()) {
-            self.done.added += usize::from(known.is_empty());
-            self.done.updated += usize::from(!known.is_empty() && gained > 0);
-        }
-        self.done.events += gained;
-        self.update.put(stored)
+        Ok(())
     }
+}
+
+/// Puts the events in order, each once, and adds them up. Returns how many are new.
+fn work_out(stored: &mut Stored, scrubber: &Scrubber) -> Result<usize> {
+    let mut ids = HashSet::default();
+    let mut all: Vec<_> = stored.trace.events.drain(..).zip(stored.sources.drain(..)).collect();
+    all.retain(|(event, _)| ids.insert(event.id.clone()));
+    all.sort_by_key(|(event, _)| event.ts);
+    (stored.trace.events, stored.sources) = all.into_iter().unzip();
+    proxied::retell(&mut stored.trace, &mut stored.sources);
+    // Events from a file may have lost the texts that their flags were raised on.
+    let is_from_file = stored.sources.iter().any(|source| ![SPANS, NO_SOURCE].contains(source));
+    scrubber.analyze(&mut stored.trace, stored.is_bare && is_from_file);
+    scrubber.scrub_stored(stored)?;
+    stored.is_bare |= scrubber.settings.mode == Mode::Metadata;
+    Ok(ids.iter().filter(|id| !stored.history.stored_at.contains_key(*id)).count())
 }
 
 /// Adds `more` after the events that are there, which therefore win.

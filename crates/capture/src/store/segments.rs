@@ -112,20 +112,23 @@ pub(super) fn advised(error: Error) -> Error {
     if error.reason == Reason::BadInput { error.help(super::REBUILD) } else { error }
 }
 
-fn create(folder: &Path) -> Result<(String, Writer)> {
-    let name = format!("{:016x}", RandomState::new().hash_one(std::time::SystemTime::now()));
-    let schema = Schema(COLUMNS.map(|(name, kind)| (name.into(), kind)).into());
-    Writer::create(&path(folder, &name), schema).map(|writer| (name, writer))
+pub(super) fn new_name() -> String {
+    format!("{:016x}", RandomState::new().hash_one(std::time::SystemTime::now()))
 }
 
-/// Writes a new segment, and returns its name. The events are left without their texts and
-/// arguments.
+fn create(folder: &Path, name: &str) -> Result<Writer> {
+    let schema = Schema(COLUMNS.map(|(name, kind)| (name.into(), kind)).into());
+    Writer::create(&path(folder, name), schema)
+}
+
+/// Writes a new segment. The events are left without their texts and arguments.
 pub(super) fn write<'a>(
     folder: &Path,
+    name: &str,
     all: impl Iterator<Item = &'a mut Stored>,
     now: i64,
-) -> Result<String> {
-    let (name, mut writer) = create(folder)?;
+) -> Result<()> {
+    let mut writer = create(folder, name)?;
     let mut table = Table::with_columns(COLUMNS.map(|(name, _)| name));
     let mut bytes = 0;
     for Stored { trace, sources, history, .. } in all {
@@ -154,13 +157,13 @@ pub(super) fn write<'a>(
         }
     }
     writer.write(&table)?;
-    writer.finish().map(|()| name)
+    writer.finish()
 }
 
 /// Copies the sessions that `keeps` accepts to a new segment, and returns its name.
 pub(super) fn copy(folder: &Path, segment: &str, keeps: impl Fn(&str) -> bool) -> Result<String> {
-    let (name, writer) = create(folder)?;
-    copy_rows(&path(folder, segment), writer, keeps).map(|()| name)
+    let name = new_name();
+    copy_rows(&path(folder, segment), create(folder, &name)?, keeps).map(|()| name)
 }
 
 pub(super) fn copy_rows(

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 use trialgate_datasets::table::{Cell, Kind, Reader, Schema, Table, Wanted, Writer};
 use trialgate_records::{Error, Result};
+use trialgate_trace::SpanFacts;
 
-use super::Stored;
 use super::segments::{GROUP_BYTES, advised, copy_rows};
 
 pub(super) const FOLDER: &str = "spans";
@@ -28,10 +28,9 @@ fn create(folder: &Path, segment: &str) -> Result<Writer> {
 pub(super) fn write<'a>(
     folder: &Path,
     segment: &str,
-    all: impl Iterator<Item = &'a Stored>,
+    all: impl Iterator<Item = (&'a str, &'a Vec<SpanFacts>)>,
 ) -> Result<()> {
-    let mut spans =
-        all.flat_map(|it| it.spans.iter().map(|span| (&it.trace.session.id, span))).peekable();
+    let mut spans = all.flat_map(|(id, spans)| spans.iter().map(move |span| (id, span))).peekable();
     if spans.peek().is_none() {
         return Ok(());
     }

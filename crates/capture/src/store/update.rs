@@ -155,8 +155,15 @@ impl Update {
         }
         let (folder, now) = (&self.sessions.store.folder, self.now);
         let mut entries: Vec<_> = self.waiting.par_iter().map(|it| Entry::new(it.1, now)).collect();
-        let segment = segments::write(folder, self.waiting.values_mut(), now)?;
-        spans::write(folder, &segment, self.waiting.values())?;
+        let kept =
+            Vec::from_iter(self.waiting.values_mut().map(|it| std::mem::take(&mut it.spans)));
+        let (segment, ids) = (segments::new_name(), entries.iter().map(|it| &*it.session.id));
+        // Each also waits for the disk.
+        let (events, spans) = rayon::join(
+            || segments::write(folder, &segment, self.waiting.values_mut(), now),
+            || spans::write(folder, &segment, ids.zip(&kept)),
+        );
+        events.and(spans)?;
         entries.iter_mut().for_each(|entry| entry.segment.clone_from(&segment));
         for (id, entry) in std::mem::take(&mut self.waiting).into_keys().zip(entries) {
             self.remove(&id);

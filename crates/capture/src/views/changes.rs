@@ -11,6 +11,9 @@ use crate::{Ingested, Purged};
 pub struct IngestView {
     /// What it did.
     pub ingest: Ingested,
+    /// Whether the agents' own folders were searched.
+    #[serde(skip)]
+    pub has_searched: bool,
 }
 
 impl View for IngestView {
@@ -35,7 +38,7 @@ impl View for IngestView {
         }
         page.field("Unknown format", some_of(&done.unrecognised));
         page.list("Could not read", done.problems.iter().cloned());
-        if done.files + done.unchanged + done.too_old == 0 {
+        if self.has_searched && done.files + done.unchanged + done.too_old + done.events == 0 {
             page.text("Claude Code's and Codex's folders hold no transcript. Name some: `trialgate ingest PATH`.");
         }
     }
