@@ -6,7 +6,7 @@ use serde::Serialize;
 use trialgate_datasets::{Experiment, Store};
 use trialgate_records::Result;
 use trialgate_redact::environment_redactor;
-use trialgate_stats::{Estimate, Level, Tally, pass_rate};
+use trialgate_stats::{Estimate, Interval, Level, Method, Tally, pass_rate};
 
 use super::plan::Sighting;
 use super::{Prompt, Side, TriggerTest};
@@ -159,17 +159,31 @@ impl Scores {
     }
 }
 
-/// The rate over prompts, of which some weigh twice as much as others. Such a prompt is entered
-/// twice, in a cluster of its own, so that it adds weight but no evidence.
+/// The rate over prompts, of which some weigh twice as much as others. Each weight's prompts have a
+/// rate of their own, and its bounds are averaged as its value is. That errs on the wide side:
+/// pooling the two, or adding their margins in quadrature, covers too seldom with so few prompts.
 fn weighted_rate(prompts: &[(Tally, bool)]) -> Option<Estimate> {
-    let is_mixed = prompts.iter().any(|(_, is_double)| *is_double != prompts[0].1);
-    let copies = prompts.iter().zip(0_u32..).flat_map(|(&(tally, is_double), cluster)| {
-        std::iter::repeat_n((tally, cluster), 1 + usize::from(is_mixed && is_double))
-    });
-    let (tallies, clusters): (Vec<_>, Vec<_>) = copies.unzip();
-    let rate = pass_rate(&tallies, is_mixed.then_some(&clusters), Level::P95).ok()?;
-    // The only caveat is of few clusters, and users made none.
-    Some(Estimate { caveats: Vec::new(), ..rate })
+    let group = |(is_double, each): (bool, f64)| {
+        let tallies: Vec<_> =
+            prompts.iter().filter(|it| it.1 == is_double).map(|it| it.0).collect();
+        Some((each * tallies.len() as f64, pass_rate(&tallies, None, Level::P95).ok()?))
+    };
+    let mut groups: Vec<_> = [(true, 2.0), (false, 1.0)].into_iter().filter_map(group).collect();
+    let [(a_weight, a), (b_weight, b)] = &groups[..] else {
+        return groups.pop().map(|(_, rate)| rate);
+    };
+    let mean = |a: f64, b: f64| (a * a_weight + b * b_weight) / (a_weight + b_weight);
+    let bounds = |(a, b): (Interval, Interval)| Interval {
+        low: mean(a.low, b.low),
+        high: mean(a.high, b.high),
+    };
+    Some(Estimate {
+        value: mean(a.value, b.value),
+        interval: a.interval.zip(b.interval).map(bounds),
+        units: prompts.len(),
+        method: Method { name: "wilson-by-weight", resampling: None },
+        ..a.clone()
+    })
 }
 
 #[cfg(test)]
