@@ -84,6 +84,9 @@ pub struct Design {
     pub missing_shards: Vec<u32>,
     /// Its graders.
     pub graders: Vec<GraderVersion>,
+    /// What its task measures in each trial. Each is a column of its results.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub metrics: Vec<TaskMetric>,
     /// The experiment whose outputs it graded again.
     pub regrade_of: Option<String>,
     /// Where its outputs first came from, if not from this experiment.
@@ -105,6 +108,23 @@ pub struct Design {
     /// The looks at which it could have stopped, if it had any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub early_stop: Option<EarlyStop>,
+}
+
+impl Design {
+    /// Whether this column counts something spent, so that less is better.
+    pub fn is_expense(&self, name: &str) -> bool {
+        crate::column::is_expense(name)
+            || self.metrics.iter().any(|metric| metric.name == name && metric.lower_is_better)
+    }
+}
+
+/// A number that a task measures, beside its tokens, cost and time.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TaskMetric {
+    /// Its column's name, which no standard column has.
+    pub name: String,
+    /// Whether it counts something spent.
+    pub lower_is_better: bool,
 }
 
 /// The filters that chose an experiment's cases, in the order they apply.

@@ -24,7 +24,9 @@ use trialgate_records::{Error, Reason, Result};
 pub use calibrations::{Agreement, Audit, Calibration, Trust};
 pub use catalog::RunLock;
 pub use datasets::DatasetVersion;
-pub use experiment::{Design, Experiment, Git, GraderVersion, InfraStop, Selection, Shard, Status};
+pub use experiment::{
+    Design, Experiment, Git, GraderVersion, InfraStop, Selection, Shard, Status, TaskMetric,
+};
 pub use journal::Journal;
 pub use purge::{Rewrite, lock_by};
 pub use scores::{

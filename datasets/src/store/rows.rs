@@ -4,7 +4,7 @@ use trialgate_records::{
     Fault, FaultKind, Grade, Graded, GraderError, Outcome, Score, Spend, Trial, Usage,
 };
 
-use super::GraderVersion;
+use super::{Design, GraderVersion, TaskMetric};
 use crate::column::{self, TOKEN_COLUMNS};
 use crate::table::{Cell, Column, Kind, Schema, Table};
 
@@ -31,8 +31,8 @@ const TRIAL_COLUMNS: [(&str, Kind); 20] = [
     (column::RECORDING, Kind::Text),
 ];
 
-/// The trial's columns, then tokens, then three for each grader.
-pub(super) fn schema(graders: &[GraderVersion]) -> Schema {
+/// The trial's columns, then tokens, then three for each grader, then the task's metrics.
+pub(super) fn schema(Design { graders, metrics, .. }: &Design) -> Schema {
     let fixed = TRIAL_COLUMNS.into_iter().chain(TOKEN_COLUMNS.map(|name| (name, Kind::Int)));
     let of_grader = |GraderVersion { name, .. }: &GraderVersion| {
         [
@@ -45,17 +45,18 @@ pub(super) fn schema(graders: &[GraderVersion]) -> Schema {
         fixed
             .map(|(name, kind)| (name.into(), kind))
             .chain(graders.iter().flat_map(of_grader))
+            .chain(metrics.iter().map(|metric| (metric.name.clone(), Kind::Float)))
             .collect(),
     )
 }
 
 /// A table with the columns of [`schema`], and no rows.
-pub(super) fn empty_table(graders: &[GraderVersion]) -> Table {
-    Table::with_columns(schema(graders).0.into_iter().map(|(name, _)| name))
+pub(super) fn empty_table(design: &Design) -> Table {
+    Table::with_columns(schema(design).0.into_iter().map(|(name, _)| name))
 }
 
 /// Adds a row to a table that has the columns of [`schema`].
-pub(super) fn push(table: &mut Table, graded: &Graded, graders: &[GraderVersion]) {
+pub(super) fn push(table: &mut Table, graded: &Graded, Design { graders, metrics, .. }: &Design) {
     let (trial, outcome) = (&graded.trial, graded.outcome());
     let result = |grader: &GraderVersion| {
         graded.scores.iter().find(|score| score.grader == grader.name).map(|score| &score.result)
@@ -103,7 +104,9 @@ pub(super) fn push(table: &mut Table, graded: &Graded, graders: &[GraderVersion]
         [input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cache_write_1h_tokens]
             .map(Cell::from)
     });
-    table.push(fixed.into_iter().chain(tokens).chain(graders.iter().flat_map(of_grader)));
+    let own = metrics.iter().map(|metric| Cell::from(trial.metrics.get(&metric.name).copied()));
+    table
+        .push(fixed.into_iter().chain(tokens).chain(graders.iter().flat_map(of_grader)).chain(own));
 }
 
 fn non_empty(text: &str) -> Cell<'_> {
@@ -113,10 +116,11 @@ fn non_empty(text: &str) -> Cell<'_> {
 /// The trials in a table's rows.
 pub(super) fn trials<'a>(
     table: &'a Table,
-    graders: &'a [GraderVersion],
+    design: &'a Design,
 ) -> impl Iterator<Item = Graded> + 'a {
+    let Design { graders, metrics, .. } = design;
     let columns: Vec<Option<&Column>> =
-        schema(graders).0.iter().map(|(name, _)| table.column(name)).collect();
+        schema(design).0.iter().map(|(name, _)| table.column(name)).collect();
     (0..table.len()).map(move |row| {
         let cell = |at: usize| columns[at].map_or(Cell::Null, |column| column.get(row));
         let [
@@ -146,7 +150,15 @@ pub(super) fn trials<'a>(
         let text = |cell: Cell<'_>| cell.text().map(String::from);
         let number_in = |cell: Cell<'_>| cell.as_f64().unwrap_or_default();
         let kind = kind.text().map(|kind| kind.parse().unwrap_or(FaultKind::Crash));
+        let measured = |(metric, at): (&TaskMetric, usize)| {
+            cell(at).as_f64().map(|value| (metric.name.clone(), value))
+        };
         let trial = Trial {
+            metrics: metrics
+                .iter()
+                .zip(columns.len() - metrics.len()..)
+                .filter_map(measured)
+                .collect(),
             case_id: text(id).unwrap_or_default(),
             trial: number_in(number) as u32,
             output: text(output),

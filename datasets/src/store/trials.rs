@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use trialgate_records::{Error, Graded, Result};
 
 use super::journal::{Append, Journal};
-use super::{Experiment, GraderVersion, Store, rows};
+use super::{Design, Experiment, Store, rows};
 use crate::table::parquet::ParquetFile;
 use crate::table::{Cell, Column, Kind, Reader, Schema, Table, Wanted, Writer, key_of};
 use crate::{Dataset, Labels, Query, column};
@@ -50,7 +50,7 @@ impl Store {
     ///
     /// If the store cannot be written. The journal then stays, and the run can be resumed.
     pub fn compact(&self, experiment: &Experiment, journal: Journal) -> Result<()> {
-        let schema = rows::schema(&experiment.design.graders);
+        let schema = rows::schema(&experiment.design);
         self.write_tables(experiment, schema, |write| {
             journal_batches(&journal, experiment, &mut |table| write(table))
         })?;
@@ -67,7 +67,7 @@ impl Store {
     ///
     /// If a part cannot be read, or the store cannot be written.
     pub fn concatenate(&self, merged: &Experiment, parts: &[(&Self, &Experiment)]) -> Result<()> {
-        self.write_tables(merged, rows::schema(&merged.design.graders), |write| {
+        self.write_tables(merged, rows::schema(&merged.design), |write| {
             parts.iter().try_for_each(|(from, part)| {
                 from.own_batches(part, &|_| true, &mut |table| write(table))
             })
@@ -85,7 +85,7 @@ impl Store {
         visit: &mut dyn FnMut(Graded) -> Result<()>,
     ) -> Result<()> {
         self.own_batches(experiment, &|_| true, &mut |table| {
-            rows::trials(table, &experiment.design.graders).try_for_each(&mut *visit)
+            rows::trials(table, &experiment.design).try_for_each(&mut *visit)
         })
     }
 
@@ -118,7 +118,7 @@ impl Store {
             schema.merge(ParquetFile::open(&trials)?.schema);
             return Ok(schema);
         };
-        let mut schema = rows::schema(&experiment.design.graders);
+        let mut schema = rows::schema(&experiment.design);
         schema.merge(Schema(
             cases.columns.iter().map(|column| (column.name().into(), column.kind())).collect(),
         ));
@@ -192,22 +192,22 @@ impl Store {
             Reader::new(&self.dataset_file(dataset)?, Wanted { load: &is_read, ..Wanted::ALL })
                 .read()?;
 
-        CaseColumns::of(&table, &experiment.design.graders, load, with_metadata).map(Some)
+        CaseColumns::of(&table, &experiment.design, load, with_metadata).map(Some)
     }
 }
 
 impl Query {
-    /// Checks that a run of `dataset` with these graders will have the columns that it names.
+    /// Checks that a run of `dataset` with this design will have the columns that it names.
     ///
     /// # Errors
     ///
-    /// If one is not a standard column, a grader or a key of the cases' metadata.
-    pub fn check_for_run(&self, graders: &[GraderVersion], dataset: &Dataset) -> Result<()> {
+    /// If one is not a standard column, a grader, a metric or a key of the cases' metadata.
+    pub fn check_for_run(&self, design: &Design, dataset: &Dataset) -> Result<()> {
         if !self.names_other_columns() {
             return Ok(());
         }
-        let mut table = rows::empty_table(graders);
-        table.columns.extend(CaseColumns::of(dataset.table(), graders, &|_| false, true)?.columns);
+        let mut table = rows::empty_table(design);
+        table.columns.extend(CaseColumns::of(dataset.table(), design, &|_| false, true)?.columns);
         table.columns.extend(FACTS.map(Column::new));
         table.set_name("this run".into());
         Self { case_column: None, ..self.clone() }.check(&table)
@@ -215,14 +215,14 @@ impl Query {
 }
 
 fn journal_batches(journal: &Journal, experiment: &Experiment, visit: Visit<'_>) -> Result<()> {
-    let graders = &experiment.design.graders;
-    let mut table = rows::empty_table(graders);
+    let design = &experiment.design;
+    let mut table = rows::empty_table(design);
     for trial in journal.trials() {
         if table.is_full() {
             visit(&mut table)?;
             table.clear();
         }
-        rows::push(&mut table, &trial?.1, graders);
+        rows::push(&mut table, &trial?.1, design);
     }
     visit(&mut table)
 }
@@ -237,7 +237,7 @@ struct CaseColumns {
 impl CaseColumns {
     fn of(
         table: &Table,
-        graders: &[GraderVersion],
+        design: &Design,
         load: &dyn Fn(&str) -> bool,
         with_metadata: bool,
     ) -> Result<Self> {
@@ -249,7 +249,7 @@ impl CaseColumns {
         let described = facts.iter().chain(with_metadata.then_some(&"tags"));
         cases.columns = described.filter_map(|name| table.column(name)).cloned().collect();
         cases.columns.retain(|column| column.name() != "tags" || !column.is_null());
-        let standard = rows::schema(graders).0.into_iter().map(|(name, _)| key_of(&name));
+        let standard = rows::schema(design).0.into_iter().map(|(name, _)| key_of(&name));
         let taken: Vec<_> = standard
             .chain(
                 [&FACTS[..], &["tags", column::RUN, column::RUN_DESIGN]]

@@ -68,7 +68,7 @@ fn easier_grading([a, b]: [&Experiment; 2], comparison: &Comparison) -> Option<S
 fn cheaper_by_failing(comparison: &Comparison, level: Level) -> Option<String> {
     let pass = comparison.others.iter().find(|row| row.metric.name == column::PASS)?;
     let has_fallen = pass.metric.verdict(&pass.delta, pass.delta.p_value, level) == Verdict::Worse;
-    (column::is_expense(&comparison.metric.columns[0]) && has_fallen).then(|| {
+    (comparison.b.experiment.design.is_expense(&comparison.metric.columns[0]) && has_fallen).then(|| {
         let [a, b] = [pass.a, pass.b].map(|rate| pass.metric.show(rate));
         format!("the pass rate fell from {a} to {b}: say how much of that is acceptable with `--gate=no-worse` on `pass`")
     })

@@ -208,7 +208,7 @@ impl<'a> Pairing<'a> {
             .shared_seq()
             .filter(|_| columns[0] == column::SEQ_SOLVED)
             .map(|k| format!("seq@{k}"));
-        let is_expense = column::is_expense(columns[0]);
+        let is_expense = self.runs.iter().any(|run| run.experiment.design.is_expense(columns[0]));
         let grader =
             runs[0].graders.iter().find(|grader| column::grader_score(grader) == columns[0]);
         Metric {

@@ -256,8 +256,9 @@ impl Tallies {
             failures,
             ..counts
         };
-        let has_verdicts =
-            known > 0 && !self.continuous.contains(main) && !column::is_expense(main);
+        let has_verdicts = known > 0
+            && !self.continuous.contains(main)
+            && !results.experiment.design.is_expense(main);
         if has_verdicts {
             self.add_rates(&mut summary, run, main, analysis)?;
         }

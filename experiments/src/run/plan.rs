@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use trialgate_datasets::{Dataset, Selection, Shard, StopRule, Store};
+use trialgate_datasets::{Dataset, Selection, Shard, StopRule, Store, TaskMetric};
 use trialgate_graders::Grader;
 use trialgate_records::{Digest, Result};
 use trialgate_redact::Redactor;
@@ -29,6 +29,8 @@ pub struct Plan {
     pub arms: Vec<Arm>,
     /// A trial passes if all of these pass it.
     pub graders: Vec<Arc<dyn Grader>>,
+    /// Which of an answer's [`metrics`](super::Answer::metrics) are stored.
+    pub metrics: Vec<TaskMetric>,
     /// Trials of each case. Guard and control cases get at least 4.
     pub trials: u32,
     /// Which cases to run.
@@ -166,6 +168,7 @@ impl Plan {
             dataset: dataset.into(),
             arms: Vec::new(),
             graders: Vec::new(),
+            metrics: Vec::new(),
             trials: 1,
             selection: Selection::default(),
             shard: None,

@@ -211,7 +211,8 @@ impl Schedule {
     ///
     /// If one is not a standard column, a grader or a key of the cases' metadata.
     pub fn check_query(&self, query: &Query) -> Result<()> {
-        query.check_for_run(&self.plan.grader_versions(), &self.plan.dataset)
+        let (graders, metrics) = (self.plan.grader_versions(), self.plan.metrics.clone());
+        query.check_for_run(&Design { graders, metrics, ..Design::default() }, &self.plan.dataset)
     }
 
     /// Counts its trials, and estimates their cost from earlier runs.
@@ -321,6 +322,7 @@ impl Schedule {
                 llm: plan.llm.is_on().then(Default::default),
                 replay_of: arm.recordings.as_ref().map(|recordings| recordings.of.clone()),
                 graders: plan.grader_versions(),
+                metrics: plan.metrics.clone(),
                 ..Design::default()
             };
             Experiment {

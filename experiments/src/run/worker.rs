@@ -162,7 +162,8 @@ impl Worker {
             ..Trial::default()
         };
         match attempted.result {
-            Ok(Answer { output, mut trace, usage, cost_usd }) => {
+            Ok(Answer { output, mut trace, usage, cost_usd, metrics }) => {
+                trial.metrics = metrics;
                 trace.iter_mut().for_each(|trace| _ = self.redactor.redact_json(trace));
                 trial.trace = trace.map(|trace| trace.to_string());
                 (trial.output, trial.usage, trial.cost_usd) = (Some(output), usage, cost_usd);

@@ -85,7 +85,13 @@ impl AgentRun {
     pub fn answer(&self) -> Answer {
         let events = Some(self.events()).filter(|events| !events.is_empty());
         let trace = events.and_then(|events| serde_json::to_value(events).ok());
-        Answer { output: self.reply.clone(), trace, usage: self.usage, cost_usd: self.cost_usd }
+        Answer {
+            output: self.reply.clone(),
+            trace,
+            usage: self.usage,
+            cost_usd: self.cost_usd,
+            ..Answer::default()
+        }
     }
 
     fn main_events(&self) -> impl DoubleEndedIterator<Item = &Body> {

@@ -107,8 +107,8 @@ impl Casebook {
         let is_binary = run.metric(name).is_none_or(|series| series.is_binary());
         let metric = Metric {
             name: name.into(),
-            is_rate: is_binary && !column::is_expense(name),
-            lower_is_better: column::is_expense(name),
+            is_rate: is_binary && !results.experiment.design.is_expense(name),
+            lower_is_better: results.experiment.design.is_expense(name),
             columns: [name.into(), name.into()],
         };
         let entries = run.ids.iter().zip(sides(run, &metric, 0));

@@ -94,6 +94,6 @@ pub(super) fn verdict_column(run: &Results) -> Option<&str> {
 }
 
 pub(super) fn is_rate(run: &Results, column: &str) -> bool {
-    !trialgate_datasets::column::is_expense(column)
+    !run.experiment.design.is_expense(column)
         && run.observations.metric(column).is_some_and(|series| series.is_binary())
 }

@@ -166,7 +166,8 @@ fn shared_metric<'a>(runs: &'a [Results], analysis: &Analysis) -> Result<(Metric
     let metric = Metric {
         name: grader.map_or(columns[0], String::as_str).into(),
         is_rate: are_rates(&columns),
-        lower_is_better: analysis.lower_is_better || column::is_expense(columns[0]),
+        lower_is_better: analysis.lower_is_better
+            || runs.iter().any(|run| run.experiment.design.is_expense(columns[0])),
         columns: [columns[0]; 2].map(Into::into),
     };
     Ok((metric, columns))

@@ -49,5 +49,5 @@ pub(super) fn with_report(output: String, reply: &Value) -> Result<Answer, Fault
     if cost_usd.is_some_and(|cost| cost < 0.0) {
         return Err(bad("`cost_usd` is negative".into()));
     }
-    Ok(Answer { output, trace, usage, cost_usd })
+    Ok(Answer { output, trace, usage, cost_usd, ..Answer::default() })
 }

@@ -66,6 +66,8 @@ pub struct Answer {
     pub usage: Option<Usage>,
     /// What it cost, if that is known.
     pub cost_usd: Option<f64>,
+    /// What else it measured, by the names in [`Plan::metrics`](super::Plan::metrics).
+    pub metrics: BTreeMap<String, f64>,
 }
 
 impl From<String> for Answer {

@@ -93,7 +93,13 @@ impl ModelTask {
             true => serde_json::to_string(&reply.tool_calls).unwrap_or_default(),
             false => reply.text,
         };
-        Ok(Answer { output, trace, usage: reply.usage, cost_usd: reply.cost_usd })
+        Ok(Answer {
+            output,
+            trace,
+            usage: reply.usage,
+            cost_usd: reply.cost_usd,
+            ..Answer::default()
+        })
     }
 }
 
