@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use trialgate::Result;
-use trialgate::datasets::Status;
+use trialgate::datasets::{Experiment, Status};
 use trialgate::records::{counted, quoted};
 use trialgate::report::numbers::dollars;
 use trialgate::report::{ForecastView, RunView};
@@ -58,10 +58,9 @@ pub struct Args {
 }
 
 impl Args {
-    fn request(&self) -> Result<Request> {
-        // One task whose setup is broken loses all its trials in a row, and that is no outage.
-        let stop_after_infra = 2 * self.trials.map_or(0, |it| it.get() as usize).max(4) + 1;
-        Ok(Request {
+    /// What the flags ask for, on top of the `resumed` arms' own request.
+    fn request(&self, resumed: &[Experiment]) -> Result<Request> {
+        let request = Request {
             drivers: self.drivers.clone(),
             variants: self.variants.clone(),
             trials: self.trials,
@@ -70,11 +69,13 @@ impl Args {
             shell_model: self.shell_model.clone(),
             keep: self.keep,
             seed: self.judging.comparing.certainty.seed,
-            limits: self
-                .limiting
-                .recipe()?
-                .limits(Limits { stop_after_infra, ..Limits::default() }),
-        })
+            limits: Limits::default(),
+        }
+        .over(resumed);
+        // One task whose setup is broken loses all its trials in a row, and that is no outage.
+        let stop_after_infra = 2 * request.trials.map_or(0, |it| it.get() as usize).max(4) + 1;
+        let limits = self.limiting.recipe()?.limits(Limits { stop_after_infra, ..request.limits });
+        Ok(Request { limits, ..request })
     }
 }
 
@@ -85,7 +86,7 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     let stored =
         args.resume.as_ref().map(|id| Request::run_to_resume(&suite.name, id.as_deref(), store));
     let stored = stored.transpose()?;
-    let request = args.request()?.over(stored.as_deref().unwrap_or_default());
+    let request = args.request(stored.as_deref().unwrap_or_default())?;
     let ToolPlan { plan, arms } = request.plan(&suite, store)?;
     check_arms(plan.arms.len(), &analysis)
         .map_err(|it| it.help("add a `--variant`, or use `--min-rate`"))?;

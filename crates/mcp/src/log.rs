@@ -24,14 +24,14 @@ impl TapLog {
         &self.0
     }
 
-    /// Redacts and shortens `record`, and adds it.
+    /// Redacts `record`, and adds it. Its arguments stay whole, for checks to match.
     ///
     /// # Errors
     ///
     /// If the file cannot be written.
     pub fn append(&self, record: TapRecord, redactor: &Redactor) -> Result<()> {
         let write = || {
-            let mut line = serde_json::to_vec(&record.storable(redactor))?;
+            let mut line = serde_json::to_vec(&record.redacted(redactor))?;
             line.push(b'\n');
             // One write in append mode, so that the lines of two processes never mix.
             OpenOptions::new().create(true).append(true).open(&self.0)?.write_all(&line)

@@ -75,7 +75,7 @@ pub struct TapRecord {
     pub invalid_kind: Option<InvalidKind>,
     /// A CLI's subcommand words; an MCP tool's name, or the method of any other message.
     pub tool: String,
-    /// The arguments by name. The log redacts them, and shortens them to 4 KB.
+    /// The arguments by name. The log redacts them.
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub args: Value,
     /// The size of what was sent.
@@ -131,25 +131,34 @@ pub struct McpCall {
 }
 
 impl TapRecord {
-    /// The record as it may be stored. Redacting comes first: half a secret is not recognised.
-    pub(crate) fn storable(mut self, redactor: &Redactor) -> Self {
+    /// The record as it may be logged. Redacting comes first: half a secret is not recognised.
+    pub(crate) fn redacted(mut self, redactor: &Redactor) -> Self {
         let redact = |text: &mut String| *text = redactor.redact(text).into_owned();
         let redact_and_cut = |text: &mut String| {
             *text = excerpt(&redactor.redact(text), MAX_ERROR_CHARS).into_owned();
         };
         redact(&mut self.tool);
         redactor.redact_json(&mut self.args);
-        fit(&mut self.args);
         self.error.iter_mut().for_each(redact_and_cut);
         match &mut self.exchange {
-            Exchange::Cli(call) => call.argv.iter_mut().for_each(redact_and_cut),
+            Exchange::Cli(call) => call.argv.iter_mut().for_each(redact),
             Exchange::Mcp(call) => call.schema_violations.iter_mut().for_each(redact_and_cut),
+        }
+        self
+    }
+
+    /// A logged record with its arguments cut to 4 KB, to store once it has been checked.
+    #[must_use]
+    pub fn shortened(mut self) -> Self {
+        fit(&mut self.args);
+        if let Exchange::Cli(call) = &mut self.exchange {
+            call.argv.iter_mut().for_each(|arg| *arg = excerpt(arg, MAX_ERROR_CHARS).into_owned());
         }
         self
     }
 }
 
-/// Shortens the longest parts of `args` until it fits, so that checks can still match the rest.
+/// Shortens the longest parts of `args` until it fits.
 fn fit(args: &mut Value) {
     let mut limit = MAX_ARGS_BYTES;
     while args.to_string().len() > MAX_ARGS_BYTES {

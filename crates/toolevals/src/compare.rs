@@ -6,7 +6,7 @@ use trialgate_experiments::analysis::{Analysis, Comparison, MedianRow, compare, 
 use trialgate_records::{Error, Result, some_of};
 
 use crate::regressions::{ByTask, glance, regressions};
-use crate::{ArmLabel, ArmSummary, Regression, TrialMetric, metrics};
+use crate::{ArmLabel, ArmSummary, Regression, TrialMetric};
 
 /// The metrics that are tested, where both arms have them.
 pub const COMPARED: [TrialMetric; 11] = [
@@ -136,7 +136,16 @@ impl ToolComparison {
                 "latencies are not compared, as the two drivers measure them differently".into(),
             );
         }
-        let query = Query { trace_metrics: Some(metrics::of_trace), ..query.clone() };
+        // With no cut there is nothing to test, and each row raises the others' p-values.
+        let has_cuts = |arm: &ArmSummary| arm.metrics.get(&TrialMetric::OutputCutRate) > Some(&0.0);
+        if !arms.iter().any(has_cuts) {
+            names.retain(|it| {
+                ![TrialMetric::OutputCutRate, TrialMetric::BrokenJsonCuts].contains(it)
+            });
+        }
+        names.retain(|name| arms.iter().all(|arm| arm.metrics.contains_key(name)));
+        let signals = names.iter().map(TrialMetric::to_string).collect();
+        let query = Query { signals, trace_metrics: None, ..query.clone() };
         let [a, b] = runs.map(|run| store.results(&run.experiment, &query));
         let names: Vec<_> = names.into_iter().map(TrialMetric::as_str).collect();
         let metrics = compare_medians([&a?, &b?], &names, analysis)?;

@@ -6,7 +6,7 @@
 //! ```text
 //! setup ─► driver ─► tap ─► target        hidden/ is off the disk while the driver runs
 //!             │       │
-//!             └───────┴─► events and tap records ─► checks and metrics ─► TrialRecord
+//!             └───────┴─► events and tap records ─► checks and metrics ─► the store
 //! ```
 //!
 //! A CLI's tap is the running program itself, which must offer [`shim`] as [`SHIM_COMMAND`].

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use globset::{Glob, GlobSet};
-use serde::Deserialize;
+use trialgate_datasets::TaskMetric;
 use trialgate_mcp::{Class, TapRecord};
 use trialgate_providers::Prices;
-use trialgate_records::{Usage, named_enum};
+use trialgate_records::{Trial, Usage, named_enum};
 use trialgate_trace::{Body, Event, Step, Trace};
 
 use crate::ToolTask;
@@ -59,14 +59,30 @@ named_enum! {
     }
 }
 
-/// The metrics in a stored trace, for a [`Query`](trialgate_datasets::Query).
-pub(crate) fn of_trace(trace: &str) -> Vec<(&'static str, f64)> {
-    #[derive(Default, Deserialize)]
-    struct Stored {
-        metrics: BTreeMap<TrialMetric, f64>,
+impl TrialMetric {
+    /// The columns that a tool eval adds to its results. Every run has tokens and cost.
+    pub(crate) fn columns() -> Vec<TaskMetric> {
+        use TrialMetric::{
+            CacheReadShare, Cost, FirstCallCorrect, RecoveryRate, TapCoverage, Tokens,
+        };
+        let gains = [CacheReadShare, RecoveryRate, FirstCallCorrect, TapCoverage];
+        let column = |metric: &Self| TaskMetric {
+            name: metric.to_string(),
+            lower_is_better: !gains.contains(metric),
+        };
+        Self::ALL.iter().filter(|metric| ![Tokens, Cost].contains(*metric)).map(column).collect()
     }
-    let stored: Stored = serde_json::from_str(trace).unwrap_or_default();
-    stored.metrics.into_iter().map(|(metric, value)| (metric.as_str(), value)).collect()
+
+    /// Those that a stored trial has. One that never ran has none, whatever it cost.
+    pub(crate) fn of(trial: &Trial) -> BTreeMap<Self, f64> {
+        let value = |metric: Self| match metric {
+            Self::Tokens => trial.usage.map(|usage| usage.tokens() as f64),
+            Self::Cost => trial.cost_usd,
+            _ => trial.metrics.get(metric.as_str()).copied(),
+        };
+        let known = Self::ALL.iter().filter(|_| trial.fault.is_none());
+        known.filter_map(|&metric| Some((metric, value(metric)?))).collect()
+    }
 }
 
 /// What a trial's metrics are worked out from.
@@ -97,13 +113,13 @@ fn p95(values: impl Iterator<Item = f64>) -> Option<f64> {
 }
 
 impl Measures<'_> {
-    pub fn metrics(&self) -> BTreeMap<TrialMetric, f64> {
+    pub fn metrics(&self) -> BTreeMap<String, f64> {
         let trace = Trace { events: self.driven.events.clone(), ..Trace::default() };
         let steps = trace.steps();
         let of_steps = (!trace.events.is_empty()).then(|| self.of_steps(&steps));
         let of_tap = self.tap.map(|tap| self.of_tap(tap, &steps));
         let rows = self.of_spend().into_iter().chain(of_steps.into_iter().chain(of_tap).flatten());
-        rows.filter_map(|(metric, value)| Some((metric, value?))).collect()
+        rows.filter_map(|(metric, value)| Some((metric.to_string(), value?))).collect()
     }
 
     fn of_spend(&self) -> Vec<Row> {
@@ -121,8 +137,6 @@ impl Measures<'_> {
             |it: Usage| share(it.cache_read_tokens as f64, (it.tokens() - it.output_tokens) as f64);
         vec![
             (TrialMetric::Turns, Some(count(turns())).filter(|&turns| turns > 0.0)),
-            (TrialMetric::Tokens, usage.map(|usage| usage.tokens() as f64)),
-            (TrialMetric::Cost, *cost_usd),
             (TrialMetric::FlatCost, calls().map(flat).sum::<Option<f64>>().filter(|_| is_priced)),
             (TrialMetric::CacheReadShare, usage.and_then(read_share)),
             (TrialMetric::Wall, Some(wall.as_micros() as f64 / 1e3)),

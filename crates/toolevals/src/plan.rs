@@ -16,7 +16,7 @@ use crate::checks::{Checks, Judges, Rule};
 use crate::driver::Driver;
 use crate::suite::{Interface, Scope, Target, Variant};
 use crate::trial::Trials;
-use crate::{ArmLabel, BASE, Suite, TaskSplit, ToolTask};
+use crate::{ArmLabel, BASE, Suite, TaskSplit, ToolTask, TrialMetric};
 
 const DEFAULT_TRIALS: u32 = 3;
 const SPLIT: &str = "tasks";
@@ -138,6 +138,9 @@ impl Request {
                 .help("pass `--driver model:PROVIDER/MODEL` or `--driver agent:NAME`"));
         }
         let split = self.split.unwrap_or(Splits::Dev);
+        if split != Splits::Dev {
+            suite.project.check_heldout_dir()?;
+        }
         let is_chosen = |task: &&ToolTask| match split {
             Splits::All => true,
             split => (split == Splits::Dev) == (task.split == TaskSplit::Dev),
@@ -185,6 +188,7 @@ impl Request {
         let trials = self.trials.map_or(DEFAULT_TRIALS, Into::into);
         let mut plan = Plan::new(&suite.name, dataset).trials(trials).grader(Checks);
         (plan.limits, plan.seed) = (self.limits, self.seed);
+        plan.metrics = TrialMetric::columns();
         plan.selection.cases.clone_from(&self.tasks);
         let setup = Setup {
             folder: suite.project.root.clone(),
@@ -307,7 +311,7 @@ impl Arms {
             let twin = self.0.iter().find(|other| other.variant.name == arm.variant.name);
             let surface = match twin.and_then(|twin| twin.surface.get()) {
                 Some(surface) => Some(*surface),
-                None => arm.measure_surface(arm.suite.tasks.first()).await?,
+                None => arm.measure_surface().await?,
             };
             surface.into_iter().for_each(|surface| _ = arm.surface.set(surface));
         }

@@ -71,7 +71,7 @@ pub(crate) fn glance(stored: StoredTrial, tasks: &mut ByTask) {
     };
     let calls = stored.record.tap.iter().filter(|record| record.class != Class::Meta).map(describe);
     let calls = (stored.split == TaskSplit::Dev).then(|| calls.collect());
-    let glance = Glance { trial: stored.trial, passed, metrics: stored.record.metrics, calls };
+    let glance = Glance { trial: stored.trial, passed, metrics: stored.metrics, calls };
     tasks.entry(stored.task).or_default().push(glance);
 }
 

@@ -1,7 +1,7 @@
 //! What a trial stores, and how to read it back.
 //!
 //! The runner keeps a [`TrialRecord`] in the trial's `trace` column. Its `events` make that a trace
-//! like any other, for graders, signals and reports.
+//! like any other, for graders, signals and reports. Its metrics are columns of their own.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
@@ -32,7 +32,7 @@ named_enum! {
     }
 }
 
-/// Everything that is known of a trial that ran.
+/// What a trial that ran did, and what its checks found.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TrialRecord {
@@ -42,8 +42,6 @@ pub struct TrialRecord {
     pub tap: Vec<TapRecord>,
     /// What decides whether it passes.
     pub findings: Findings,
-    /// Those of its metrics that are known.
-    pub metrics: BTreeMap<TrialMetric, f64>,
     /// How much its variant gives an agent to read.
     pub surface: Option<Surface>,
     /// Its sandbox, if that was kept.
@@ -148,6 +146,8 @@ pub struct StoredTrial {
     pub reason: Option<String>,
     /// Why it never ran.
     pub fault: Option<Fault>,
+    /// Those of its metrics that are known.
+    pub metrics: BTreeMap<TrialMetric, f64>,
     /// The rest; empty if it never ran.
     pub record: TrialRecord,
 }
@@ -184,6 +184,7 @@ pub fn each_trial(
             kind: case.kind,
             instruction: text_of(&case.input).into(),
             outcome: graded.outcome(),
+            metrics: TrialMetric::of(&graded.trial),
             reward: reward(&graded, &record.findings),
             reason: graded.scores.iter().find_map(complaint),
             task: graded.trial.case_id,

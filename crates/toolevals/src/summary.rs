@@ -67,7 +67,7 @@ impl ArmSummary {
         };
         let mut values = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
         each_trial(store, &arm.experiment, &mut |trial| {
-            for (&metric, &value) in &trial.record.metrics {
+            for (&metric, &value) in &trial.metrics {
                 values
                     .entry(metric)
                     .or_default()

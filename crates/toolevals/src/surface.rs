@@ -12,7 +12,7 @@ use trialgate_records::{Error, Fault, Reason, Result};
 use crate::stage::Stage;
 use crate::tap::is_name;
 use crate::trial::Trials;
-use crate::{Suite, TaskSplit, ToolTask};
+use crate::{Suite, TaskSplit};
 
 const HELP_DEPTH: usize = 3;
 const MAX_HELP_PAGES: usize = 200;
@@ -28,19 +28,18 @@ pub struct Surface {
 }
 
 impl Trials {
-    /// Measures the variant on the setup of `task`. If it cannot be started, its trials say why.
+    /// Measures the variant. If it cannot be started, its trials say why.
     ///
     /// # Errors
     ///
     /// If the variant describes or hides a tool that the server lacks.
-    pub(crate) async fn measure_surface(&self, task: Option<&ToolTask>) -> Result<Option<Surface>> {
-        let task = task.filter(|_| self.target.cli().is_none());
-        let Ok(stage) = Stage::set(&self.suite, &self.target, task, false).await else {
-            return Ok(None);
-        };
+    pub(crate) async fn measure_surface(&self) -> Result<Option<Surface>> {
         if self.target.cli().is_some() {
+            let stage = Stage::set(&self.suite, &self.target, None, false).await;
+            let Ok(stage) = stage else { return Ok(None) };
             return Ok(of_help(&stage).await);
         }
+        let Some(stage) = self.any_stage().await else { return Ok(None) };
         let (Ok(own), tap) = (listed(&stage, None).await, self.tap(&stage)) else {
             return Ok(None);
         };
@@ -48,6 +47,16 @@ impl Trials {
         let is_rewritten = tap.rewrite != Rewrite::default();
         let tools = if is_rewritten { listed(&stage, Some(tap)).await } else { Ok(own) };
         Ok(tools.ok().map(|tools| of_tools(&tools)))
+    }
+
+    /// The first setup that works: one broken task must not let a variant go unchecked.
+    async fn any_stage(&self) -> Option<Stage> {
+        for task in &self.suite.tasks {
+            if let Ok(stage) = Stage::set(&self.suite, &self.target, Some(task), false).await {
+                return Some(stage);
+            }
+        }
+        None
     }
 }
 

@@ -61,10 +61,10 @@ impl Task for Trials {
             surface: self.surface.get().copied(),
             sandbox: self.keep.then(|| stage.sandbox.root().into()),
             events,
-            tap,
-            metrics,
+            // The checks had the arguments whole.
+            tap: tap.into_iter().map(TapRecord::shortened).collect(),
         };
-        Ok(Answer { output: reply, trace: Some(json!(record)), usage, cost_usd })
+        Ok(Answer { output: reply, trace: Some(json!(record)), usage, cost_usd, metrics })
     }
 }
 

@@ -89,7 +89,7 @@ fn ended(child: Child) -> Ran {
 }
 
 /// A zombie, which nobody in a container may ever reap, has ended too.
-fn has_ended(pid: &str) -> bool {
+pub fn has_ended(pid: &str) -> bool {
     let stat = std::fs::read_to_string(format!("/proc/{pid}/stat"));
     let probe =
         || std::process::Command::new("sh").args(["-c", &format!("kill -0 {pid}")]).output();

@@ -108,6 +108,10 @@ fn arms_must_differ_in_one_way_and_unlike_latencies_are_skipped() {
     let drivers =
         compare("--baseline base@agent:sh --candidate base@model:openai/scripted").exits(0);
     assert!(!drivers.says(&["latencies are not compared", "wall_ms"]).stdout.contains("p95"));
+    let models =
+        compare("--baseline old@model:openai/scripted --candidate base@model:openai/scripted");
+    let models = models.exits(0).says(&["turns", "tokens", "cost_usd", "llm_p95_ms"]);
+    assert!(!models.stdout.contains("output_cut_rate"), "nothing was cut");
 }
 
 #[test]
@@ -183,4 +187,36 @@ fn identical_variants_are_seldom_called_different() {
 #[ignore = "takes minutes"]
 fn identical_variants_are_seldom_called_different_over_many_designs() {
     assert_few_false_alarms(&[(12, 3), (12, 10), (30, 1), (30, 3), (30, 10)], 2000);
+}
+
+/// Ten tasks that `old` gets wrong. Where `notes count` says `count`, 1 or 2 more calls follow.
+fn dawdling_at(count: u32) -> Project {
+    let project = notes("");
+    variant(&project, "old", "env.OLD = '1'");
+    let rest = format!("setup.commands = ['echo a >notes.txt']\n{}", replies("1"));
+    for at in 0..10 {
+        let more = "notes list >/dev/null; ".repeat(1 + at % 2);
+        let script = format!("n=$(notes count); if [ $n = {count} ]; then {more}fi; echo $n");
+        task(&project, &format!("t{at}"), &script, &rest);
+    }
+    project
+}
+
+#[test]
+fn metrics_are_columns_that_know_their_direction_in_the_store_and_in_an_export() {
+    let (project, gate) = (dawdling_at(0), "--metric target_calls --gate");
+    let run = format!("toolevals run notes --driver agent:sh --variant old,base -k 1 -y {gate}");
+    project.run(&run).exits(0);
+    project.run("exp export notes -o arms.csv").exits(0);
+    for command in ["toolevals compare notes", "compare notes", "compare arms.csv"] {
+        let found = &project.json(&format!("{command} {gate}"), 0)["comparison"];
+        assert_eq!((&found["verdict"], &found["delta"]["value"]), (&json!("better"), &json!(-1.5)));
+    }
+}
+
+#[test]
+fn fewer_calls_do_not_ship_if_they_come_of_failing() {
+    let run = "toolevals run notes --driver agent:sh --variant base,old -k 1 -y";
+    let ran = dawdling_at(1).run(&format!("{run} --metric target_calls --gate"));
+    ran.exits(1).says(&["pass rate fell"]);
 }

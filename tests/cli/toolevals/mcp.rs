@@ -76,6 +76,7 @@ fn a_variant_rewrites_what_the_model_reads() {
     assert_eq!(sizes, ["Adds.".len(), "Adds a and b.One.".len()]);
 
     variant(&project, "typo", "hide_tools = ['fial']");
+    task(&project, "a-broken", "> docs", &format!("setup.commands = ['false']\n{ANY_REPLY}"));
     let before = project.store();
     let ran = project.run(&format!("toolevals run notes {MODEL} -y --variant typo"));
     ran.exits(2).says(&["variant `typo`", "did you mean `fail`?"]);

@@ -80,7 +80,7 @@ fn reasons(trials: &[StoredTrial]) -> Vec<(&str, &str)> {
 }
 
 fn metrics(trial: &StoredTrial) -> Value {
-    json!(trial.record.metrics)
+    json!(trial.metrics)
 }
 
 fn calling(tool: &str, arguments: &str) -> Reply {

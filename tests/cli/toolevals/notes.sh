@@ -10,6 +10,7 @@ add)
   *) echo "$2" >>notes.txt ;;
   esac
   ;;
+-h) if [ $# = 1 ]; then echo "usage: notes [-h HOST] COMMAND"; else shift 2 && exec sh "$0" "$@"; fi ;;
 list) cat notes.txt ;;
 count) if [ -n "${OLD:-}" ]; then echo 0; else grep -c . notes.txt; fi ;;
 wipe) [ -n "${NEW:-}" ] || : >notes.txt ;;

@@ -1,11 +1,14 @@
 //! `toolevals run`: what it asks first, what it stores, and how it carries on.
 
+use std::io::{BufRead, BufReader};
+
 use serde_json::json;
 use trialgate::records::{FaultKind, Outcome};
 use trialgate::toolevals::TaskSplit;
 
 use super::{ANY_REPLY, MODEL, model_tables, notes, replies, script, task, tried, variant};
 use crate::support::server::Server;
+use crate::support::{signal, wait_until};
 
 #[test]
 fn running_a_models_commands_needs_a_yes_and_a_dry_run_does_not() {
@@ -50,6 +53,11 @@ fn held_out_tasks_run_only_when_asked_for() {
     assert_eq!(ran(""), [("a".into(), TaskSplit::Dev)]);
     assert_eq!(ran("--split heldout"), ["b", "c"].map(|id| (id.into(), TaskSplit::Heldout)));
     assert_eq!(ran("--split all --task a,c").len(), 2);
+
+    std::fs::remove_dir_all(project.path("vault")).unwrap();
+    assert_eq!(ran("").len(), 1);
+    let all = project.run("toolevals run notes --driver agent:sh --split all -y");
+    all.exits(2).says(&["there is no folder", "heldout_dir"]);
 }
 
 #[test]
@@ -108,6 +116,38 @@ fn a_run_resumes_unless_its_tool_has_changed() {
         (8, &json!(2))
     );
     project.run("toolevals run notes --resume -y").exits(2).says(&["no such run"]);
+}
+
+#[test]
+fn a_second_ctrl_c_kills_the_agent_and_removes_its_sandbox_and_the_run_resumes() {
+    let project = notes("");
+    let (tmp, pid) = (project.path("tmp"), project.path("pid"));
+    let project = project.with_variable("TMPDIR", tmp.to_str().unwrap());
+    std::fs::create_dir(&tmp).unwrap();
+    let script =
+        format!("[ -e {0} ] || {{ sleep 600 & echo $! >{0}; wait; }}; echo x", pid.display());
+    task(&project, "t", &script, &replies("x"));
+    let mut run = project.start("toolevals run notes --driver agent:sh -k 1 -y");
+    wait_until(|| pid.metadata().is_ok_and(|file| file.len() > 0));
+    signal(&run, "INT");
+    let mut said = BufReader::new(run.stderr.as_mut().unwrap()).lines();
+    assert!(said.any(|line| line.unwrap().contains("Ctrl-C again")));
+    signal(&run, "INT");
+    assert_eq!(run.wait_with_output().unwrap().status.code(), Some(130));
+    wait_until(|| crate::runner::has_ended(project.read("pid").trim()));
+    assert_eq!(tmp.read_dir().unwrap().count(), 0);
+    let resumed = project.json("toolevals run notes --resume -y", 0);
+    assert_eq!(resumed["arms"][0]["rate"]["value"], 1.0);
+}
+
+#[test]
+fn a_resume_outlasts_one_broken_task_as_the_first_run_did() {
+    let project = notes("");
+    task(&project, "t", "true", &format!("setup.commands = ['false']\n{ANY_REPLY}"));
+    for flags in ["--driver agent:sh -k 12", "--resume"] {
+        let run = project.json(&format!("toolevals run notes {flags} -c 1 --retries 0 -y"), 3);
+        assert_eq!(run["experiments"][0]["status"], "incomplete", "{flags}");
+    }
 }
 
 #[test]

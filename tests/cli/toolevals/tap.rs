@@ -82,3 +82,29 @@ fn git_is_a_target_and_a_variant_may_wrap_it_under_its_own_name() {
     let seen: Vec<_> = trial.record.tap.iter().map(|it| json!([it.tool, it.class])).collect();
     assert_eq!(json!(seen), json!([["add", "invalid"], ["add", "ok"], ["save", "ok"]]));
 }
+
+#[test]
+fn a_short_h_is_help_only_if_the_tool_took_it_so() {
+    let project = notes("");
+    let never = "[[check]]\nkind = 'calls'\nmust_not = [{tool = 'wipe'}]";
+    task(&project, "t", "notes -h; notes -h db add; notes -h db wipe", never);
+    let trial = &tried(&project, "--driver agent:sh", 0)[0];
+    let classes: Vec<_> = trial.record.tap.iter().map(|record| record.class).collect();
+    assert_eq!(classes, [Class::Help, Class::Invalid, Class::Ok]);
+    assert_eq!(trial.outcome.passed(), Some(false));
+}
+
+#[test]
+fn a_check_matches_the_whole_of_an_argument_that_is_stored_short() {
+    let project = notes("");
+    let long = "notes add --text \"$(seq 3000) forbidden $(seq 3000)\"";
+    for rule in ["must", "must_not"] {
+        let check = format!(
+            "[[check]]\nkind = 'calls'\n{rule} = [{{tool = 'add', args.text = '~forbidden'}}]"
+        );
+        task(&project, rule, long, &check);
+    }
+    let trials = tried(&project, "--driver agent:sh", 0);
+    assert_eq!([0, 1].map(|at| trials[at].outcome.passed()), [Some(true), Some(false)]);
+    assert!(json!(trials[0].record.tap).to_string().len() < 8 << 10);
+}

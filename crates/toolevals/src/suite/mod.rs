@@ -132,6 +132,15 @@ impl Project {
         self.section.get("drivers")?.get(key)
     }
 
+    /// Refuses a `heldout_dir` that is not there, as a run would silently lack its tasks.
+    pub(crate) fn check_heldout_dir(&self) -> Result<()> {
+        self.heldout_dir.as_ref().filter(|folder| !folder.is_dir()).map_or(Ok(()), |folder| {
+            let error = Error::spec(format!("there is no folder {}", folder.display()))
+                .help("correct `heldout_dir`, or run `--split dev`");
+            Err(self.section.blame(&["heldout_dir"], error))
+        })
+    }
+
     /// Refuses a driver's table that no `--driver` could name, as its settings would be ignored.
     pub(crate) fn check_driver_names(&self) -> Result<()> {
         let is_stray = |name: &&String| !name.starts_with("agent:") && !name.starts_with("model:");

@@ -14,7 +14,7 @@ use trialgate_mcp::{Class, CliCall, Exchange, InvalidKind, TapRecord};
 use trialgate_records::{Error, Result};
 
 use crate::suite::{Cli, Target};
-use shim::{Ending, Line, Wiring};
+use shim::{Ending, Line, SHORT_HELP, Wiring};
 pub use shim::{SHIM_COMMAND, shim};
 pub(crate) use words::{CommandLine, is_name};
 
@@ -91,13 +91,26 @@ pub(crate) fn take_calls(cli: &Cli, usage: &RegexSet, sandbox: &Sandbox) -> Vec<
     calls.into_iter().map(|(at, argv, ending)| record(cli, usage, at, argv, ending)).collect()
 }
 
+/// Whether the tool took `-h` for help. If `db -h HOST drop` were a lookup, no check would see it.
+fn got_short_help(argv: &[String], ending: &Ending) -> bool {
+    let said = format!("{}\n{}", ending.stdout, ending.stderr).to_lowercase();
+    let is_page = ["usage", "synopsis", "options", "commands", "flags", "--help"]
+        .iter()
+        .any(|it| said.contains(it));
+    let is_answered = ending.exit_code == Some(0) || ending.was_cut_short;
+    // After `-h HOST`, a usage line with an error is about something else.
+    let asking = if is_answered { argv } else { &argv[argv.len().saturating_sub(1)..] };
+    is_page && asking.iter().any(|arg| arg == SHORT_HELP)
+}
+
 fn record(cli: &Cli, usage: &RegexSet, at: i64, argv: Vec<String>, ending: Ending) -> TapRecord {
-    let Ending { exit_code, duration_ms, output_bytes, stderr, was_cut_short } = ending;
+    let got_help = got_short_help(&argv, &ending);
+    let Ending { exit_code, duration_ms, output_bytes, stderr, was_cut_short, .. } = ending;
     let line = CommandLine::of(&argv);
     let is_usage = |code| cli.usage_exit_codes.contains(&code) || usage.is_match(&stderr);
     let (class, invalid_kind) = match exit_code {
         _ if argv == ["--version"] => (Class::Meta, None),
-        _ if line.asks_for_help() => (Class::Help, None),
+        _ if line.asks_for_help() || got_help => (Class::Help, None),
         Some(0) => (Class::Ok, None),
         _ if was_cut_short => (Class::Ok, None),
         Some(126 | 127) => (Class::Invalid, Some(InvalidKind::UnknownTool)),

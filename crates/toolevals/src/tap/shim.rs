@@ -16,8 +16,11 @@ use trialgate_exec::platform;
 /// The hidden subcommand that is [`shim`].
 pub const SHIM_COMMAND: &str = "cli-tap";
 
+/// Help to many programs, and a host or "human-readable" to others.
+pub(super) const SHORT_HELP: &str = "-h";
+
 /// More than a record keeps, so that a secret at the cut is still recognised.
-const STDERR_BYTES: usize = 8 << 10;
+const KEPT_BYTES: usize = 8 << 10;
 /// How long the pipes may stay open and silent after the tool exits, as a daemon keeps them.
 const LINGER: Duration = Duration::from_millis(100);
 const CANNOT_START: i32 = 127;
@@ -45,6 +48,8 @@ pub(super) struct Ending {
     pub duration_ms: f64,
     pub output_bytes: u64,
     pub stderr: String,
+    /// Its start, and only for a call with [`SHORT_HELP`].
+    pub stdout: String,
     /// Whether its reader left early, as `head` does.
     pub was_cut_short: bool,
 }
@@ -70,7 +75,7 @@ fn run(wiring: &Path, args: Vec<OsString>) -> io::Result<i32> {
     let started = Instant::now();
     let (code, ending) = match tool.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn() {
         Ok(child) => {
-            let (status, ending) = watch(child, started)?;
+            let (status, ending) = watch(child, started, args.iter().any(|arg| arg == SHORT_HELP))?;
             (platform::shell_code(status), ending)
         }
         Err(cause) => {
@@ -91,13 +96,19 @@ fn append(log: &mut File, line: &Line) -> io::Result<()> {
 #[derive(Default)]
 struct Flow {
     ending: Mutex<Ending>,
+    keeps_stdout: bool,
     /// Bytes read from the tool, and bytes passed on.
     read: AtomicU64,
     passed: AtomicU64,
 }
 
-fn watch(mut child: Child, started: Instant) -> io::Result<(ExitStatus, Ending)> {
-    let (flow, (open, all_closed)) = (Arc::new(Flow::default()), mpsc::channel::<()>());
+fn watch(
+    mut child: Child,
+    started: Instant,
+    keeps_stdout: bool,
+) -> io::Result<(ExitStatus, Ending)> {
+    let (flow, (open, all_closed)) =
+        (Arc::new(Flow { keeps_stdout, ..Flow::default() }), mpsc::channel::<()>());
     let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).ok_or(ErrorKind::Other)?;
     let [of_stdout, of_stderr] = [(); 2].map(|()| (flow.clone(), open.clone()));
     std::thread::spawn(move || copy(stdout, io::stdout(), false, of_stdout));
@@ -129,9 +140,10 @@ fn copy(
     let mut buffer = vec![0; 64 << 10];
     while let Ok(count @ 1..) = from.read(&mut buffer) {
         flow.read.fetch_add(count as u64, Ordering::SeqCst);
-        if is_stderr {
-            let kept = &mut ending().stderr;
-            let room = STDERR_BYTES.saturating_sub(kept.len()).min(count);
+        if is_stderr || flow.keeps_stdout {
+            let ending = &mut *ending();
+            let kept = if is_stderr { &mut ending.stderr } else { &mut ending.stdout };
+            let room = KEPT_BYTES.saturating_sub(kept.len()).min(count);
             *kept += &String::from_utf8_lossy(&buffer[..room]);
         }
         let written = to.write_all(&buffer[..count]).and_then(|()| to.flush());

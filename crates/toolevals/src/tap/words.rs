@@ -47,7 +47,7 @@ impl<'a> CommandLine<'a> {
     }
 
     pub fn asks_for_help(&self) -> bool {
-        self.subcommand() == "help" || ["h", "help"].iter().any(|it| self.flags.contains_key(*it))
+        self.subcommand() == "help" || self.flags.contains_key("help")
     }
 }
 
