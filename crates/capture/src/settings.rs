@@ -148,7 +148,12 @@ impl Settings {
     pub fn excludes(&self, cwd: &str) -> bool {
         let excludes =
             |folder: &Path| self.exclude.is_match(folder) || self.exclude.is_match(folder.join(""));
-        !self.exclude.is_empty() && Path::new(cwd).ancestors().any(excludes)
+        self.excludes_any() && Path::new(cwd).ancestors().any(excludes)
+    }
+
+    /// Whether there is any folder whose sessions are not to be captured.
+    pub fn excludes_any(&self) -> bool {
+        !self.exclude.is_empty()
     }
 }
 

@@ -243,9 +243,45 @@ fn the_capture_settings_hold_for_calls() {
     for system in ["Working directory: /no/private/app\n", "A side call"] {
         proxy.post("/v1/messages", &["session-id: hidden"], &request(system, &[user("Hi")]));
     }
+    // Claude Code may ask for a title before its first call that names the folder.
+    for (session, folder) in [("early", "/no/private"), ("open", "/no/shop")] {
+        for system in ["A title", &format!("Working directory: {folder}\n"), "A side call"] {
+            let header = format!("x-claude-code-session-id: {session}");
+            proxy.post("/v1/messages", &[&header], &request(system, &[user("Hi")]));
+        }
+    }
+    project.run("show early").exits(2);
+    assert_eq!(project.json("show open", 0)["session"]["stats"]["llm_calls"], 2);
     assert_eq!(project.json("show s", 0)["session"]["stats"]["input_tokens"], 10);
     project.run("show s#1").exits(2).says(&["metadata"]);
     project.run("show hidden").exits(2);
     let stored = everything_stored(&project);
     assert!(!stored.contains("Private") && !stored.contains("Hello."));
+}
+
+#[test]
+fn a_subagents_calls_join_its_own_transcript_and_not_its_parents() {
+    let server = hello();
+    let project = project_for(&server);
+    let proxy = Proxy::start(&project, &server.url, "");
+    let headers = ["x-claude-code-session-id: s", "x-claude-code-agent-id: a1"];
+    proxy.post("/v1/messages", &headers[..1], &request("Main", &[user("Hi")]));
+    proxy.post("/v1/messages", &headers, &request("Helper", &[user("Look")]));
+    let check = |agent: &str, input_tokens: u64| {
+        let session = project.json("show s:sub:a1", 0)["session"].take();
+        assert_eq!(
+            json!([session["parent"], session["agent"], session["stats"]["input_tokens"]]),
+            json!(["s", agent, input_tokens])
+        );
+        assert_eq!(project.json("show s#-1", 0)["call"]["system"], "Main");
+        assert_eq!(project.json("show s:sub:a1#1", 0)["call"]["system"], "Helper");
+    };
+    check("proxy", 10);
+
+    let said = [user("Look"), assistant(text("Hello."))];
+    write_transcript(&project, "/no/shop", "2026-03-10T02:00", &said);
+    let own = project.read(".claude/projects/shop/s.jsonl").replace(&message_id(0), &message_id(1));
+    let own = own.replace(r#""uuid":"u"#, r#""isSidechain":true,"agentId":"a1","uuid":"v"#);
+    project.write(".claude/projects/shop/s/subagents/agent-a1.jsonl", own);
+    check("claude-code", 1000);
 }

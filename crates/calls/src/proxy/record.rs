@@ -1,6 +1,6 @@
 //! Turns a call into events of its session.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
@@ -23,8 +23,8 @@ use trialgate_trace::{
 
 use crate::request::{LARGE_FIELDS, messages_field};
 
-const SESSION_HEADERS: [&str; 3] =
-    ["x-trialgate-session", "x-claude-code-session-id", "session-id"];
+const CLAUDE_SESSION: &str = "x-claude-code-session-id";
+const SESSION_HEADERS: [&str; 3] = ["x-trialgate-session", CLAUDE_SESSION, "session-id"];
 /// The only headers that are stored. A request cannot be sent again without them.
 const KEPT_HEADERS: [&str; 3] = ["anthropic-version", "anthropic-beta", "openai-beta"];
 const MAX_SESSION_BYTES: usize = 200;
@@ -44,6 +44,8 @@ pub(super) struct Sent {
     api: Provider,
     upstream: String,
     session: Option<String>,
+    /// Claude Code names its folder, but not in a side call, which may come first and quote the prompt.
+    is_claude_code: bool,
     headers: BTreeMap<String, String>,
     /// Servers quote these in their errors, and they need not look like keys.
     keys: Vec<String>,
@@ -59,13 +61,14 @@ impl Sent {
         };
         let id = |name| header(name).filter(|id| id.len() <= MAX_SESSION_BYTES);
         let mut session = SESSION_HEADERS.into_iter().find_map(id);
+        let is_claude_code = session.is_some() && session == id(CLAUDE_SESSION);
         // The id that the subagent's transcript gets.
         if let Some((session, subagent)) = session.as_mut().zip(id("x-claude-code-agent-id")) {
             *session += &format!(":sub:{subagent}");
         }
         let kept = KEPT_HEADERS.into_iter().filter_map(|name| Some((name.into(), header(name)?)));
         let keys = credentials(headers).map(Into::into).collect();
-        Self { api, upstream, session, headers: kept.collect(), keys, body }
+        Self { api, upstream, session, is_claude_code, headers: kept.collect(), keys, body }
     }
 }
 
@@ -104,8 +107,8 @@ pub struct Recorder {
     pub(crate) run_id: Option<String>,
     live: Live,
     settings: Settings,
-    /// The sessions that began in a folder that is not to be captured.
-    excluded: Mutex<HashSet<String>>,
+    /// For each session that has named a folder, whether one was not to be captured.
+    excluded: Mutex<HashMap<String, bool>>,
     /// The session of the calls that name none.
     session: String,
     /// Its key is never stored, so an id cannot be used to test a guess at a redacted secret.
@@ -162,21 +165,30 @@ impl Recorder {
         self.stored_parts.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn is_excluded(&self, session: Option<&str>, cwd: Option<&str>) -> bool {
-        let mut excluded = self.excluded.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_there = cwd.is_some_and(|cwd| self.settings.excludes(cwd));
-        let session = session.and_then(|id| id.split(":sub:").next());
-        excluded.extend(session.filter(|_| is_there).map(String::from));
-        is_there || session.is_some_and(|id| excluded.contains(id))
+    fn check_folder(&self, sent: &Sent, cwd: Option<&str>) -> Result<()> {
+        if !self.settings.excludes_any() {
+            return Ok(());
+        }
+        let mut sessions = self.excluded.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut is_excluded = cwd.map(|cwd| self.settings.excludes(cwd));
+        if let Some(id) = sent.session.as_ref().and_then(|id| id.split(":sub:").next()) {
+            is_excluded = is_excluded.max(sessions.get(id).copied());
+            sessions.extend(is_excluded.map(|it| (id.to_owned(), it)));
+        }
+        match is_excluded {
+            Some(true) => Err(Error::input("`[capture]` excludes the folder of this call")),
+            None if sent.is_claude_code => Err(Error::input(
+                "its session has not named its folder yet, and `[capture]` excludes some",
+            )),
+            _ => Ok(()),
+        }
     }
 
     fn store(&self, call: &Started, heard: Result<Overheard, String>) -> Result<Recorded> {
         let Started { sent, ts, .. } = call;
         let session = sent.session.as_ref().unwrap_or(&self.session);
         let cwd = folder_in(&sent.body);
-        if self.is_excluded(sent.session.as_deref(), cwd.as_deref()) {
-            return Err(Error::input("`[capture]` excludes the folder of this call"));
-        }
+        self.check_folder(sent, cwd.as_deref())?;
         let mut split = Split { recorder: self, session, new: IndexMap::new() };
         let mut exchange = split
             .request(sent)
