@@ -1,6 +1,9 @@
 //! `toolevals traces`.
 
 use serde_json::{Value, json};
+use trialgate::capture::{Live, SessionStore, Settings};
+use trialgate::run::Document;
+use trialgate::trace::Trace;
 
 use super::script;
 use crate::support::{PROGRAM, Project, files};
@@ -250,4 +253,39 @@ fn a_session_that_was_given_a_held_out_task_is_not_exported() {
     let document = project.json("toolevals traces sums --sessions '' --out out --no-tools", 0);
     assert_eq!((&document["traces"]["heldout"], &document["tools"]), (&json!(1), &json!([])));
     assert!(!exported_text(&project).contains("sealed"));
+}
+
+#[test]
+fn a_trials_session_and_its_subagents_are_never_read() {
+    let project = Project::new();
+    capture(&project, "real", &[("mcp__tracker__search", "1", false)]);
+    let store = SessionStore::at(project.path(".trialgate"));
+    let sessions = store.read().unwrap();
+    let real = sessions.find("real").unwrap();
+    let (session, events) = (real.session.clone(), sessions.events(real).unwrap());
+    drop(sessions);
+    let settings = Settings::of(&Document::inline(json!({}), "", &project.path(""))).unwrap();
+    let live = Live::open(&store, &settings).unwrap();
+    for (id, run_id, parent) in [("trial", Some("run"), None), ("helper", None, Some("trial"))] {
+        let mut copy = Trace { session: session.clone(), events: events.clone() };
+        copy.session.id = id.into();
+        (copy.session.run_id, copy.session.parent) =
+            (run_id.map(Into::into), parent.map(Into::into));
+        for event in &mut copy.events {
+            (event.id, event.session_id) = (format!("{id}{}", event.id), id.into());
+        }
+        drop(live.append_trace(copy).unwrap());
+    }
+    drop(live);
+    let all = project.json("sessions --subagents --include-runs --where mcp:tracker", 0);
+    assert_eq!(all["sessions"].as_array().unwrap().len(), 3);
+
+    let document = project.json("toolevals traces tracker --sessions ''", 0);
+    assert_eq!(counts(row(&document, "search")), [1, 0, 0, 0]);
+    for query in ["is:run", "id:helper"] {
+        project
+            .run(&format!("toolevals traces tracker --sessions {query}"))
+            .exits(2)
+            .says(&["no such session"]);
+    }
 }
