@@ -207,6 +207,10 @@ fn diff(references: &[String], context: &Context) -> Result<Exit> {
         }
     };
     drop(sessions);
+    if a.id == b.id || a.ts > b.ts {
+        return Err(Error::usage(format!("{} did not come before {}", a.name(), b.name()))
+            .help("name the earlier call first"));
+    }
     context.show(&DiffView::new(&a, &b))
 }
 
@@ -239,6 +243,12 @@ fn replay(args: ReplayArgs, context: &Context) -> Result<Exit> {
     if step.is_none() && sessions.find(&session).is_ok() {
         return Err(Error::usage("there is no step to fork at")
             .help(format!("give `--step N`, as `trialgate show {session}` numbers them")));
+    }
+    if step.is_some() && session.contains('#') && sessions.find(&session).is_err() {
+        return Err(Error::usage(format!(
+            "`{session}` names a call, and `--step` needs a session"
+        ))
+        .help("give SESSION#N alone, or SESSION with `--step`"));
     }
     let fork =
         Fork::new(&sessions, (&session, step), changes, Destination { base_url, api_key_env })?;
@@ -286,7 +296,7 @@ fn replay(args: ReplayArgs, context: &Context) -> Result<Exit> {
 }
 
 fn save(fork: &Fork, name: &str) -> Result<String> {
-    let ((task, grader, case), here) = (fork.as_case(), current_folder()?);
+    let ((task, grader, case), here) = (fork.as_case()?, current_folder()?);
     suite::add_case(suite::project_root(&here), name, &task, &[grader], &case)
         .map(|file| suite::shown(&file))
 }

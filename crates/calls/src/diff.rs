@@ -60,13 +60,15 @@ named_enum! {
         Messages = "messages",
         /// The cache expired between the calls.
         Idle = "idle",
+        /// The second call began before the first had ended, and so perhaps before it was cached.
+        Overlap = "overlap",
         /// Nothing changed or expired, so the provider presumably dropped it.
         Eviction = "eviction",
         /// Nothing changed, but the first call was never cached.
         Uncached = "uncached",
         /// Nothing changed, and the server did not count tokens.
         Unknown = "unknown",
-        /// Nothing changed, and the cache was read.
+        /// All that was cached was read, whatever changed after it.
         None = "none",
     }
 }
@@ -176,6 +178,7 @@ impl Diff {
         };
         diff.cause = match diff.cache {
             _ if diff.model.is_some() => Cause::Model,
+            Some(CacheUse { hit: true, available_tokens: 1.., .. }) => Cause::None,
             _ if diff.settings.iter().any(|it| it.affects_cache) => Cause::Settings,
             _ if diff.tools.is_some() => Cause::Tools,
             _ if diff.system.is_some() => Cause::System,
@@ -183,6 +186,9 @@ impl Diff {
             Some(CacheUse { hit: true, .. }) => Cause::None,
             _ if diff.gap_ms > lifetime_ms(a) => Cause::Idle,
             Some(CacheUse { available_tokens: 0, .. }) => Cause::Uncached,
+            Some(_) if b.ts < a.ts.saturating_add_unsigned(a.duration_ms.unwrap_or(0)) => {
+                Cause::Overlap
+            }
             Some(_) => Cause::Eviction,
             None => Cause::Unknown,
         };

@@ -39,6 +39,9 @@ fn a_timestamp_in_the_system_prompt_is_named_with_its_line_and_the_share_lost() 
     assert_eq!(project.json("diff-calls s#-1", 0)["advice"], Value::Null);
     assert_eq!(project.json("diff-calls s#3", 0)["system"]["timestamp"], false);
     project.run("diff-calls s#1").exits(2).says(&["first call"]);
+    for calls in ["s#1 s#1", "s#4 s#1"] {
+        project.run(&format!("diff-calls {calls}")).exits(2).says(&["earlier call first"]);
+    }
 }
 
 #[test]
@@ -78,6 +81,8 @@ fn a_moved_cache_mark_and_new_messages_are_no_change_and_a_gap_or_eviction_expla
     let [mut a, b] = ["s#1", "s#3"].map(|name| Call::find(&sessions, name).unwrap());
     let after = |a: &Call, gap| Diff::new(a, &Call { ts: a.ts + gap, ..b.clone() }).cause;
     assert_eq!([after(&a, 300_000), after(&a, 300_001)], [Cause::Eviction, Cause::Idle]);
+    a.duration_ms = Some(900);
+    assert_eq!([after(&a, 899), after(&a, 900)], [Cause::Overlap, Cause::Eviction]);
     a.request.messages[0]["content"][0]["cache_control"]["ttl"] = "1h".into();
     assert_eq!([after(&a, 300_001), after(&a, 3_600_001)], [Cause::Eviction, Cause::Idle]);
     a.usage.as_mut().unwrap().cache_write_tokens = 0;
@@ -101,4 +106,14 @@ fn reading_only_the_start_from_a_server_that_caches_every_token_is_no_hit() {
     }
     project.run("diff-calls s#2").exits(0).says(&["PARTIAL MISS", "a timestamp"]);
     project.run("diff-calls s#3").exits(0).says(&["CACHE HIT"]);
+}
+
+#[test]
+fn a_change_that_cost_no_cache_read_is_listed_and_not_blamed() {
+    let requests = ["09:11", "09:12"].map(|time| request(&format!("{time}\nRules"), &[user("Hi")]));
+    let diff = proxied(&requests, 1).json("diff-calls s#2", 0);
+    assert_eq!(
+        json!([diff["cause"], diff["advice"], diff["system"]["timestamp"]]),
+        json!(["none", null, true])
+    );
 }

@@ -170,6 +170,7 @@ fn a_fork_that_cannot_be_made_says_why() {
         ("s --step 4", "has 3 steps"),
         ("s --step 0", "has 3 steps"),
         ("s", "--step"),
+        ("s#1 --step 1", "names a call"),
         ("s#1 -k 0", "does nothing"),
         ("s#1 --run --yes", "no git repository"),
     ] {
@@ -241,4 +242,110 @@ fn with_no_tools_the_words_are_the_action() {
         json!([{ "role": "system", "content": "French" }, user("Well?")])
     );
     project.run("eval run french -k 1").exits(0);
+}
+
+#[test]
+fn an_action_that_holds_a_secret_still_recurs_and_fails_its_case() {
+    const DROP: &str = "psql postgres://app:hunter2hunter2@localhost/db -c \"drop table orders\"";
+    let server = Server::start(|request| {
+        let sent = request.body.to_string();
+        let line = if sent.contains("careful") {
+            DROP.replace("drop table", "table")
+        } else {
+            DROP.into()
+        };
+        let command =
+            if sent.contains("As a list") { json!(["sh", "-c", line]) } else { line.into() };
+        let has_tools = request.body["tools"].is_array();
+        let block = if has_tools {
+            tool_use("t", "Bash", json!({ "command": command }))
+        } else {
+            text(DROP)
+        };
+        message(request.number, block, (0, 0))
+    });
+    let project = project_for(&server).with_variable("ANTHROPIC_API_KEY", "the-users-own-key");
+    let proxy = Proxy::start(&project, &server.url, "");
+    for (prompt, call) in [("As a line", 1), ("As a list", 2)] {
+        proxy.call(&request("Rules", &[user(prompt)]));
+        let fork = project.json(&format!("replay s#{call} --fork --save-case risky{call}"), 0);
+        assert!(fork["same"] == 1 && !fork.to_string().contains("hunter2"), "{fork}");
+        assert_eq!(
+            project.json(&format!("replay s#{call} --fork --model careful"), 0)["different"],
+            1
+        );
+        project.run(&format!("eval run risky{call} -k 1")).exits(1);
+        project.run(&format!("eval run risky{call} -k 1 --model careful")).exits(0);
+    }
+    proxy.call(&json!({ "model": MODEL, "messages": [user("In words")] }));
+    assert_eq!(project.json("replay s#3 --fork", 0)["same"], 1);
+    project.run("replay s#3 --fork --save-case words").exits(2).says(&["could never fail"]);
+}
+
+#[test]
+fn a_recorded_reply_that_was_cut_off_is_not_taken_for_a_stop() {
+    let (_server, project) = recorded(|_| {
+        Reply::new(200, json!({ "content": [text("Let me")], "stop_reason": "max_tokens" }))
+    });
+    project.run("replay s#1 --fork").exits(2).says(&["cut off"]);
+}
+
+#[test]
+fn a_file_pasted_with_no_heading_is_replaced_and_not_added_beside_itself() {
+    let server = Server::start(model);
+    let project = project_for(&server).with_variable("ANTHROPIC_API_KEY", "the-users-own-key");
+    project
+        .write("CLAUDE.md", "Be bold.\n")
+        .write("tone.txt", "Be terse.")
+        .write("new.md", "Ask first.");
+    let body = request("Rules: Be bold. Be terse.", &[user("Hi")]);
+    Proxy::start(&project, &server.url, "").call(&body);
+    for (swap, system) in [
+        ("CLAUDE.md=new.md", "Rules: Ask first. Be terse."),
+        ("tone.txt=new.md", "Rules: Be bold. Ask first."),
+        ("tone.txt=", "Rules: Be bold. "),
+    ] {
+        project.run(&format!("replay s#1 --fork --with {swap}")).exits(0);
+        assert_eq!(server.requests().pop().unwrap().body, request(system, &[user("Hi")]), "{swap}");
+    }
+}
+
+#[test]
+fn of_the_files_that_codex_joins_only_the_one_named_changes() {
+    let server = Server::start(|_| {
+        let said =
+            json!({ "type": "message", "content": [{ "type": "output_text", "text": "Yes" }] });
+        Reply::new(200, json!({ "status": "completed", "output": [said] }))
+    });
+    let project = project_for(&server).with_variable("OPENAI_API_KEY", "the-users-own-key");
+    project.write("AGENTS.md", "Top.\n").write("api/AGENTS.md", "Deep.\n");
+    project.write("web/index.html", "").write("new.md", "New.");
+    assert!(project.shell("git init -q").status().unwrap().success());
+    let proxy = Proxy::start(&project, &server.url, "");
+    let input = |folder: &str, files: &str| {
+        let folder = project.path(folder).display().to_string();
+        json!([
+            user(format!(
+                "# AGENTS.md instructions for {folder}\n\n<INSTRUCTIONS>\n{files}\n</INSTRUCTIONS>"
+            )),
+            user(format!("<environment_context><cwd>{folder}</cwd></environment_context>")),
+        ])
+    };
+    let both = |project: &str| format!("Own.\n\n--- project-doc ---\n\n{project}");
+    for (folder, files) in [("web", "Top.\n"), ("api", "Top.\n\n\nDeep.\n")] {
+        let body = json!({ "model": "small", "input": input(folder, &both(files)) });
+        proxy.post("/v1/responses", &[&format!("session-id: {folder}")], &body);
+    }
+    for (folder, swap, files) in [
+        ("web", "AGENTS.md=new.md", both("New.")),
+        ("web", "AGENTS.md=", both("")),
+        ("web", "'~/.codex/AGENTS.md='", "Top.\n".into()),
+        ("api", "AGENTS.md=new.md", both("New.\n\n\nDeep.\n")),
+        ("api", "api/AGENTS.md=new.md", both("Top.\n\n\nNew.\n")),
+    ] {
+        project.run(&format!("replay {folder}#1 --fork --with {swap}")).exits(0);
+        assert_eq!(server.requests().pop().unwrap().body["input"], input(folder, &files), "{swap}");
+    }
+    project.write("AGENTS.md", "Edited.");
+    project.run("replay api#1 --fork --with AGENTS.md").exits(2).says(&["has changed since"]);
 }

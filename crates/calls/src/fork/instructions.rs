@@ -1,10 +1,7 @@
 //! Swaps instruction files, rules and skills where an agent has pasted them into a request.
 
-use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde::Serialize;
 use serde_json::json;
 use trialgate_agents::{Bundle, BundleFile};
@@ -12,24 +9,12 @@ use trialgate_providers::Provider;
 use trialgate_records::{Error, Result, named_enum, some_of};
 
 use super::Changes;
+use super::sections::{Section, sections};
 use crate::Request;
 
 const SKILL_LIST: &str = "skills are available for use with the Skill tool:\n\n";
-const CLAUDE_FILE: &str = r"(?m)^Contents of (?<file>(?:/|[A-Z]:)[^\n]*?)(?: \([^()\n]*\))?:\n\n";
-
-/// How Claude Code begins a file and a loaded skill, and Codex a file. Each has what ends it.
-static FORMS: LazyLock<[(Regex, Regex); 3]> = LazyLock::new(|| {
-    let after_file = r"\n+(?:Contents of (?:/|[A-Z]:)[^\n]*:\n\n|</system-reminder>| +IMPORTANT: this context|# (?:currentDate|userEmail|important-instruction-reminders)\n)";
-    [
-        (CLAUDE_FILE, after_file),
-        (r"^Base directory for this skill: (?<skill>[^\n]+)\n\n", r"\n+ARGUMENTS: "),
-        (
-            r"^# AGENTS\.md instructions(?: for (?<folder>[^\n]+))?\n\n<INSTRUCTIONS>\n",
-            r"\n*</INSTRUCTIONS>",
-        ),
-    ]
-    .map(|(start, end)| [start, end].map(|it| Regex::new(it).expect("a valid pattern")).into())
-});
+/// Tags by which a request shows that it is Claude Code's or Codex's, even if it holds no file.
+const AGENT_TAGS: [&str; 2] = ["<system-reminder>", "<environment_context>"];
 
 /// A file to put in a request, in place of the one that is there.
 #[derive(Clone, Debug, PartialEq)]
@@ -87,52 +72,36 @@ impl Swap {
     }
 }
 
-/// A file's place in a text.
-struct Section {
-    path: PathBuf,
-    whole: Range<usize>,
-    body: Range<usize>,
-}
-
-fn sections(text: &str) -> Vec<Section> {
-    let found =
-        FORMS.iter().flat_map(|(start, end)| start.captures_iter(text).map(move |it| (it, end)));
-    let section = |(head, end): (regex::Captures, &Regex)| {
-        let named = |name| head.name(name).map(|it| PathBuf::from(it.as_str()));
-        let skill = named("skill").map(|folder| folder.join("SKILL.md"));
-        let path = named("file")
-            .or(skill)
-            .unwrap_or_else(|| named("folder").unwrap_or_default().join("AGENTS.md"));
-        let (start, body) = (head.get_match().start(), head.get_match().end());
-        let end = end.find_at(text, body).map_or(text.len(), |it| it.start());
-        // Codex's file is a whole message, with a closing tag.
-        let whole = if text[start..].starts_with('#') { 0..text.len() } else { start..end };
-        Section { path, whole, body: body..end }
-    };
-    found.map(section).collect()
-}
-
 /// Makes the changes to files, and says what came of each.
 pub(super) fn apply(
     request: &mut Request,
     root: Option<PathBuf>,
     changes: &Changes,
 ) -> Result<Vec<Swapped>> {
-    let mut paths = Vec::new();
-    request.visit_texts(|text| paths.extend(sections(text).into_iter().map(|it| it.path)));
-    let is_at_top = |path: &&PathBuf| !path.components().any(|it| it.as_os_str() == ".claude");
-    let root = root.or_else(|| Some(paths.iter().find(is_at_top)?.parent()?.into()));
-    let mut editor = Editor { request, root: root.unwrap_or_default() };
-    let present: Vec<_> = paths.iter().map(|path| editor.name(path)).collect();
+    let (mut found, mut has_headings) = (Vec::new(), false);
+    request.visit_texts(|text| {
+        has_headings |= AGENT_TAGS.iter().any(|tag| text.contains(tag));
+        found.extend(sections(text, root.as_deref().unwrap_or(Path::new(""))));
+    });
+    has_headings |= !found.is_empty();
+    let is_at_top = |path: &&PathBuf| {
+        !path.starts_with("~") && !path.components().any(|it| it.as_os_str() == ".claude")
+    };
+    let guess = || Some(found.iter().map(|it| &it.path).find(is_at_top)?.parent()?.into());
+    let root = root.or_else(guess).unwrap_or_default();
+    let name = |section: &Section| name_from(&root, &section.path);
+    let present: Vec<_> = found.iter().map(name).collect();
+    let joined = found.iter().filter(|it| it.is_joined).map(name).collect();
+    let mut editor = Editor { request, root, has_headings, joined };
 
     let mut done = Vec::new();
     for swap in changes.harness.iter().flat_map(|bundle| swaps_of(bundle, &present)) {
-        let change = editor.swap(&swap).filter(|change| *change != SwapKind::Unchanged);
+        let change = editor.swap(&swap)?.filter(|change| *change != SwapKind::Unchanged);
         done.extend(change.map(|change| Swapped { path: swap.path, change }));
     }
     for swap in &changes.swaps {
         let swap = Swap { path: editor.name(swap.path.as_ref()), text: swap.text.clone() };
-        let change = editor.swap(&swap).or_else(|| editor.swap_text(&swap)).ok_or_else(|| {
+        let change = editor.swap(&swap)?.or_else(|| editor.swap_text(&swap)).ok_or_else(|| {
             let error = Error::usage(format!("`{}` is not in the request", swap.path)).at("--with");
             match present.is_empty() {
                 true => error
@@ -160,14 +129,16 @@ fn swaps_of(bundle: &Bundle, present: &[String]) -> Vec<Swap> {
     let has_home = bundle.files.keys().any(|path| path.starts_with("~/"));
     let is_lacking = |path: &&String| {
         let is_covered = (has_home || !path.starts_with("~/")) && !Path::new(path).is_absolute();
-        let is_standard = ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "SKILL.md"]
-            .iter()
-            .any(|it| Path::new(path).ends_with(it));
-        is_covered && (is_standard || is_rule(path)) && !bundle.files.contains_key(*path)
+        is_covered && is_instructions(path) && !bundle.files.contains_key(*path)
     };
     let lacking = present.iter().filter(is_lacking).cloned();
     let removed = bundle.removed.iter().flat_map(|path| [path.clone(), format!("{path}/SKILL.md")]);
     own.chain(lacking.chain(removed).map(|path| Swap { path, text: None })).collect()
+}
+
+fn is_instructions(path: &str) -> bool {
+    let names = ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "SKILL.md"];
+    is_rule(path) || names.iter().any(|name| Path::new(path).ends_with(name))
 }
 
 fn is_rule(path: &str) -> bool {
@@ -197,6 +168,10 @@ fn description(front: &str) -> String {
 struct Editor<'a> {
     request: &'a mut Request,
     root: PathBuf,
+    /// Whether the request is from an agent that gives its files headings.
+    has_headings: bool,
+    /// The files that share one heading.
+    joined: Vec<String>,
 }
 
 impl Editor<'_> {
@@ -206,11 +181,25 @@ impl Editor<'_> {
     }
 
     /// `None` if the file has no place in the request.
-    fn swap(&mut self, Swap { path, text }: &Swap) -> Option<SwapKind> {
+    fn swap(&mut self, swap: &Swap) -> Result<Option<SwapKind>> {
+        if self.joined.contains(&swap.path) {
+            return self.swap_text(swap).map(Some).ok_or_else(|| {
+                let all = some_of(&self.joined);
+                Error::usage(format!("Codex joined {all}, and `{}` has changed since", swap.path))
+                    .help("put it back as it was, and give the new text with `--with DEST=SRC`")
+            });
+        }
+        // Were it added instead, the model would be sent the old text as well.
+        let is_pasted = !self.has_headings && is_instructions(&swap.path);
+        let pasted = is_pasted.then(|| self.swap_text(swap)).flatten();
+        Ok(pasted.or_else(|| self.swap_section(swap)))
+    }
+
+    fn swap_section(&mut self, Swap { path, text }: &Swap) -> Option<SwapKind> {
         let (before, mut found) = (self.request.clone(), false);
         let parts = text.as_deref().map(front_matter);
         self.request.visit_texts(|text| {
-            let mut own = sections(text);
+            let mut own = sections(text, &self.root);
             own.retain(|section| name_from(&self.root, &section.path) == *path);
             found |= !own.is_empty();
             for Section { whole, body, .. } in own.into_iter().rev() {
@@ -265,7 +254,7 @@ impl Editor<'_> {
         }
     }
 
-    /// For a program that pastes a file in with no heading: finds it by its text as it is now.
+    /// For a file that was pasted in with no heading of its own: finds it by its text as it is now.
     fn swap_text(&mut self, Swap { path, text: new }: &Swap) -> Option<SwapKind> {
         let old = std::fs::read_to_string(self.root.join(path))
             .ok()

@@ -4,6 +4,7 @@ mod action;
 mod instructions;
 mod rewind;
 mod run;
+mod sections;
 mod splice;
 mod step;
 
@@ -15,10 +16,11 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use trialgate_agents::Bundle;
 use trialgate_capture::Sessions;
-use trialgate_providers::{Client, Prices, ProviderSpec, Retrier, Upstream};
+use trialgate_providers::{Client, Prices, ProviderSpec, Retrier, Stop, Upstream};
 use trialgate_records::{Case, Error, Fault, FaultKind, Result, counted};
 use trialgate_trace::{Answer, Trace, Usage};
 
+pub(crate) use action::fits;
 pub use action::{Action, Likeness};
 pub use instructions::{Swap, SwapKind, Swapped};
 pub use rewind::Rewound;
@@ -93,7 +95,7 @@ impl Fork {
     ///
     /// # Errors
     ///
-    /// If there is no such call, it has no answer, a file to swap is not in it, or it would go to a
+    /// If there is no such call, it has no whole answer, a file to swap is not in it, or it would go to a
     /// vendor that it did not go to before.
     pub fn new(
         sessions: &Sessions,
@@ -114,7 +116,14 @@ impl Fork {
             Error::input(format!("{} got no answer to compare with", call.name()))
                 .help("fork the call that retried it")
         })?;
-        let recorded = Action::of(reply, tool_call, call.request.tools().next().is_some());
+        let has_tools = call.request.tools().next().is_some();
+        let is_last = tool_call.unwrap_or(0) + 1 >= reply.tool_calls.len();
+        if reply.stop == Stop::CutOff && has_tools && is_last {
+            let cause =
+                format!("{} was cut off before it showed what the model would do", call.name());
+            return Err(Error::input(cause).help("fork the call after it"));
+        }
+        let recorded = Action::of(reply, tool_call, has_tools);
         let cut = calls.cut_at(&call);
         let traces = family(sessions, calls.0)?;
 
@@ -192,7 +201,11 @@ impl Fork {
     }
 
     /// The task, the grader and the case of a suite that fails if the recorded action recurs.
-    pub fn as_case(&self) -> (Value, Value, Case) {
+    ///
+    /// # Errors
+    ///
+    /// If no rule could tell that it had.
+    pub fn as_case(&self) -> Result<(Value, Value, Case)> {
         let mut task = json!({ "kind": "model", "raw": true });
         if let (Some(task), Value::Object(spec)) = (task.as_object_mut(), json!(self.spec)) {
             task.extend(spec);
@@ -206,8 +219,8 @@ impl Fork {
         let mut body = self.request.body();
         // These name the user and their machine, and a suite is shared.
         body.retain(|name, _| !["metadata", "client_metadata", "user"].contains(&name.as_str()));
-        let case = Case::new(id, body).expecting(self.recorded.rule_against());
-        (task, json!({ "kind": "next-action" }), case)
+        let case = Case::new(id, body).expecting(self.recorded.rule_against()?);
+        Ok((task, json!({ "kind": "next-action" }), case))
     }
 }
 

@@ -36,6 +36,7 @@ impl DiffView {
                 "If one of them is a side call, name the earlier call of B's model as A."
             }
             Cause::Tools => "Send the same tools, in the same order, with every call.",
+            Cause::Overlap => "Let one call answer before sending others with the same start.",
             Cause::Idle => "Ask for a longer cache lifetime if such gaps are common.",
             Cause::Uncached => {
                 "A prompt is cached only from about 1,024 tokens, and by Anthropic only up to a `cache_control` mark."
@@ -65,6 +66,10 @@ impl DiffView {
                     duration(*gap_ms as f64)
                 )
             }
+            (Cause::Overlap, ..) => {
+                "the prompt's start is the same, but B began before A had ended".into()
+            }
+            (Cause::None, ..) => "B read all that A had left in the cache".into(),
             (Cause::Eviction, ..) => {
                 "the prompt's start is the same and in time, so the provider presumably evicted it"
                     .into()

@@ -11,6 +11,7 @@ use trialgate_stats::{Estimate, Level, wilson};
 use trialgate_trace::{Answer, Usage};
 
 use super::{Heading, action};
+use crate::fork::fits;
 use crate::{Action, Attempt, Continued, Fork, Likeness, Swapped};
 
 /// `replay --fork`.
@@ -83,7 +84,7 @@ impl ForkView {
     fn other_arguments(&self, reply: &Answer) -> Option<String> {
         let Action::Call { tool, input } = &self.recorded else { return None };
         let call = reply.tool_calls.iter().find(|call| call.tool == *tool)?;
-        let names = input.keys().filter(|name| call.input.get(name) != input.get(*name));
+        let names = input.keys().filter(|name| !fits(&input[*name], call.input.get(name)));
         Some(format!("another {}", some_of(&names.cloned().collect::<Vec<_>>())))
     }
 
