@@ -39,7 +39,7 @@ pub fn wilson(passes: u64, cases: u64, level: Level) -> Result<Estimate, Error> 
 ///
 /// For runs on the same cases, use [`rate_difference`](crate::rate_difference()).
 ///
-/// Newcombe (1998), Statistics in Medicine 17(8), 873-890, method 10.
+/// It is the `newcomb` method of statsmodels' `confint_proportions_2indep`.
 ///
 /// # Errors
 ///

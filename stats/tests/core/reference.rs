@@ -267,17 +267,10 @@ fn paired_t_power_and_size_match_r() {
     }
 }
 
-/// Newcombe (1998), table II, method 10.
 #[test]
-fn newcombe_matches_the_published_intervals() {
-    for (b, a, low, high) in [
-        ([56, 70], [48, 80], 0.0524, 0.3339),
-        ([9, 10], [3, 10], 0.1705, 0.8090),
-        ([0, 10], [0, 20], -0.1611, 0.2775),
-        ([10, 10], [0, 20], 0.6791, 1.0),
-    ] {
-        let interval = newcombe(a, b, Level::P95).unwrap().interval.unwrap();
-        assert!((interval.low - low).abs() < 1e-4 && (interval.high - high).abs() < 1e-4);
+fn newcombes_interval_for_independent_groups_matches_statsmodels() {
+    for case in cases("independent_difference_newcombe") {
+        check_interval(&case, &newcombe(case.input("b"), case.input("a"), level(&case)).unwrap());
     }
     assert!(newcombe([1, 0], [1, 2], Level::P95).is_err());
 }
