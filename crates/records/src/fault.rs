@@ -53,7 +53,7 @@ impl FaultKind {
 }
 
 /// An attempt that gave no output.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fault {
     /// What kind of fault it was.
     pub kind: FaultKind,
@@ -62,12 +62,15 @@ pub struct Fault {
     /// How long the service asked us to wait.
     #[serde(skip)]
     pub retry_after: Option<Duration>,
+    /// What the attempt had spent by then. The runner adds it to the trial's cost.
+    #[serde(skip)]
+    pub cost_usd: Option<f64>,
 }
 
 impl Fault {
-    /// A fault with no requested wait.
+    /// A fault with no requested wait, and no known cost.
     pub fn new(kind: FaultKind, message: impl fmt::Display) -> Self {
-        Self { kind, message: message.to_string(), retry_after: None }
+        Self { kind, message: message.to_string(), retry_after: None, cost_usd: None }
     }
 }
 
@@ -78,3 +81,6 @@ impl fmt::Display for Fault {
 }
 
 impl std::error::Error for Fault {}
+
+// A cost is never NaN.
+impl Eq for Fault {}

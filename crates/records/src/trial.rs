@@ -25,7 +25,7 @@ pub struct Trial {
     pub attempts: u32,
     /// Tokens, if the task reported them.
     pub usage: Option<Usage>,
-    /// What the task cost; `None` when that is not known.
+    /// What the task cost, with attempts that an outage ended; `None` when that is not known.
     pub cost_usd: Option<f64>,
     /// Whether a credential was removed from the output after it was graded.
     pub redacted: bool,
@@ -41,6 +41,15 @@ pub struct Trial {
     /// What its task measured, by name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub metrics: BTreeMap<String, f64>,
+}
+
+impl Trial {
+    /// Adds what attempts with no answer spent. An answer of unknown cost keeps the whole unknown.
+    pub fn add_lost_cost(&mut self, lost_usd: Option<f64>) {
+        if let Some(lost) = lost_usd.filter(|_| self.cost_usd.is_some() || self.fault.is_some()) {
+            *self.cost_usd.get_or_insert(0.0) += lost;
+        }
+    }
 }
 
 /// A trial with its scores.

@@ -1,10 +1,10 @@
 //! The record of a run in progress: each arm's journal, and what is left to do.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::Serialize;
 use trialgate_datasets::{EarlyStop, Experiment, InfraStop, Journal, Status, Store};
-use trialgate_records::{FaultKind, Graded, Result};
+use trialgate_records::{FaultKind, Graded, Result, Trial};
 
 use super::schedule::Job;
 use super::{Limits, Progress};
@@ -51,6 +51,8 @@ struct ArmLedger {
     is_unknown: Vec<bool>,
     /// The faults of the unknown trials since the last known one; `None` for an ungraded one.
     streak: Vec<Option<FaultKind>>,
+    /// What the faulted trial in a slot spent. The trial that replaces it takes that over.
+    lost_usd: HashMap<usize, f64>,
 }
 
 impl Ledger {
@@ -76,6 +78,7 @@ impl Ledger {
         let (mut needs, mut is_unknown, mut stored) =
             (vec![Need::Run; planned], vec![false; planned], 0);
         experiment.design.llm = experiment.design.llm.map(|_| Default::default());
+        let mut lost_usd = HashMap::new();
         for trial in journal.trials() {
             let (slot, graded) = trial?;
             if slot < planned {
@@ -84,6 +87,9 @@ impl Ledger {
                 if needs[slot] == Need::Nothing {
                     self.progress.count(&graded);
                     count_calls(&mut experiment, &graded);
+                } else if let Trial { fault: Some(_), cost_usd: Some(cost), .. } = graded.trial {
+                    *self.progress.cost_usd.get_or_insert(0.0) += cost;
+                    lost_usd.insert(slot, cost);
                 }
             }
         }
@@ -97,6 +103,7 @@ impl Ledger {
             stored,
             is_unknown,
             streak: Vec::new(),
+            lost_usd,
         });
         Ok(())
     }
@@ -127,7 +134,12 @@ impl Ledger {
 
     pub fn record(&mut self, job: Job, graded: &Graded) -> Result<()> {
         let arm = &mut self.arms[job.arm];
-        arm.journal.append(job.slot, graded)?;
+        let with_lost = arm.lost_usd.remove(&job.slot).map(|lost| {
+            let mut graded = graded.clone();
+            graded.trial.add_lost_cost(Some(lost));
+            graded
+        });
+        arm.journal.append(job.slot, with_lost.as_ref().unwrap_or(graded))?;
         arm.stored +=
             usize::from(std::mem::replace(&mut arm.needs[job.slot], Need::Nothing) == Need::Run);
         self.progress.count(graded);

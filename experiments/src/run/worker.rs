@@ -5,7 +5,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::FutureExt;
+use futures_util::{FutureExt, TryFutureExt};
 use trialgate_datasets::Dataset;
 use trialgate_graders::{Grader, Subject};
 use trialgate_providers::{Recording, Retrier, Tape};
@@ -148,9 +148,11 @@ impl Worker {
         let task = &*self.arms[job.arm].task;
         let limit = task.timeout().into_iter().chain(self.trial_timeout).min();
         let rewind = call.taping.map(|taping| taping.tape.checkpoint());
+        let lost = Meter::default();
+        let charge = |fault: &Fault| lost.charge(None, fault.cost_usd);
         let afresh = || {
             rewind.iter().for_each(|rewind| rewind());
-            attempt(task, call, limit)
+            attempt(task, call, limit).inspect_err(charge)
         };
         let attempted = self.retrier.run(afresh).await;
         let mut trial = Trial {
@@ -170,6 +172,7 @@ impl Worker {
             }
             Err(fault) => trial.fault = Some(fault),
         }
+        trial.add_lost_cost(lost.spent().cost_usd);
         Some(trial)
     }
 

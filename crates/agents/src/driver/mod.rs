@@ -205,7 +205,7 @@ impl Agent {
             (FaultKind::Auth, AgentKind::Command) => "name its key in `env`, as `KEY = \"${KEY}\"`",
             _ => return fault,
         };
-        Fault::new(fault.kind, format!("{fault}; a trial has a home of its own, so {advice}"))
+        Fault { message: format!("{fault}; a trial has a home of its own, so {advice}"), ..fault }
     }
 
     fn expanded(&self) -> Result<Self> {

@@ -166,7 +166,9 @@ pub fn read(
     let spoke = is_command && run.traces.is_empty() && !run.reply.is_empty();
     run.ending = match failure {
         None => said.limit.or(run.exceeded(work.budget)).map_or(Ending::Finished, Ending::Exceeded),
-        Some(fault) if fault.kind.is_infra() => return Err(fault),
+        Some(fault) if fault.kind.is_infra() => {
+            return Err(Fault { cost_usd: run.cost_usd, ..fault });
+        }
         Some(fault) if fault.kind == FaultKind::Timeout && (is_command || run.took_a_turn()) => {
             Ending::Exceeded(Limit::Wall)
         }
