@@ -22,5 +22,5 @@ pub use store::{
     ScoreValue, Selection, Shard, Since, Status, Store, Target, TaskMetric, Trust, TypedScore,
     Typing,
 };
-pub use store::{EarlyStop, LookBound, Picked, StopReason, StopRule};
+pub use store::{EarlyStop, LookBound, Picked, StopReason, StopRule, Unit, Wording};
 pub use store::{FORMAT, Rewrite, lock_by, read_manifest, write_manifest};

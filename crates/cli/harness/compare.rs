@@ -209,7 +209,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Exit> {
     let (forecast, limits) = (schedule.forecast(store)?, plan.limits);
     if args.dry_run {
         let forecast = ForecastView { dry_run: forecast, notes };
-        return context.show(&DryRunView { forecast, bundle_diff: bundles[0].diff(&bundles[1]) });
+        return context.show(&DryRunView::new(forecast, &bundles));
     }
 
     notes.iter().for_each(|note| context.note(&format!("note: {note}")));
@@ -246,7 +246,7 @@ fn report(
     let unfinished = arms.iter().find(|arm| arm.status != Status::Complete);
     let mut run = RunView {
         budget,
-        resume: unfinished.map(|arm| format!("trialgate harness compare --resume {}", arm.run_id)),
+        resume: unfinished.and_then(Experiment::own_resume_command),
         ..conclude_on(|| Ok(reading.results.to_vec()), arms, query, analysis, &context.store)?
     };
     run.notes.extend(notes);

@@ -41,7 +41,8 @@ pub(crate) fn lay_out(comparison: &Comparison, page: &mut Page) {
     weighed::labels(comparison, page);
     comparison.signals.iter().for_each(|signals| crate::planning::lay_out_signals(signals, page));
     let reasons = comparison.gate.as_ref().map_or(&[][..], |gate| &gate.reasons);
-    let complaints = comparison.guards.iter().filter_map(|guard| guard.complaint());
+    let wording = &comparison.b.experiment.design.wording;
+    let complaints = comparison.guards.iter().filter_map(|guard| guard.complaint(wording));
     let caveats = complaints.chain(comparison.caveats.iter().map(|caveat| caveat.message.clone()));
     page.list("Caveats", caveats.filter(|caveat| !reasons.contains(caveat)));
     page.list("Next", next_steps(comparison));
@@ -157,8 +158,9 @@ fn metrics(comparison: &Comparison, page: &mut Page) {
 
 fn groups(title: &str, rows: &[GroupRow], comparison: &Comparison, page: &mut Page) {
     let interval = format!(">{} interval", level(comparison.level));
+    let units = format!(">{}s", comparison.unit());
     let mut table =
-        Table::new(&[title, ">cases", ">A", ">B", ">B - A", &interval, ">Holm p", "", ""]);
+        Table::new(&[title, &units, ">A", ">B", ">B - A", &interval, ">Holm p", "", ""]);
     let scale = rows.iter().map(|row| reach(&row.delta)).fold(0.0, f64::max);
     for row in rows {
         let mut cells = cells(&row.group, &comparison.metric, [row.a, row.b], &row.delta);
@@ -189,8 +191,9 @@ pub(crate) fn cases(comparison: &Comparison, page: &mut Page) {
             page.field(
                 "McNemar",
                 format!(
-                    "{} for fixed against broken, taking cases as independent",
-                    p_clause(mcnemar.p_value)
+                    "{} for fixed against broken, taking {}s as independent",
+                    p_clause(mcnemar.p_value),
+                    comparison.unit()
                 ),
             );
         }
@@ -217,7 +220,8 @@ pub(crate) fn cases(comparison: &Comparison, page: &mut Page) {
 }
 
 fn evidence(comparison: &Comparison, page: &mut Page) {
-    let shared = counted(comparison.cases, "case");
+    let unit = comparison.unit();
+    let shared = unit.counted(comparison.cases);
     page.field(
         "evidence",
         match comparison.clusters {
@@ -226,7 +230,9 @@ fn evidence(comparison: &Comparison, page: &mut Page) {
                 counted(clusters, "cluster")
             ),
             None => {
-                format!("{shared}, taken as independent; the answer is about new cases like these")
+                format!(
+                    "{shared}, taken as independent; the answer is about new {unit}s like these"
+                )
             }
         },
     );
@@ -269,7 +275,7 @@ fn evidence(comparison: &Comparison, page: &mut Page) {
             "not shared",
             format!(
                 "{} only in A, {} only in B",
-                counted(comparison.only_in_a, "case"),
+                unit.counted(comparison.only_in_a),
                 comparison.only_in_b
             ),
         );
@@ -298,8 +304,10 @@ fn next_steps(comparison: &Comparison) -> Vec<String> {
         _ if comparison.correction().is_some() => steps.push(
             "more labels would narrow the corrected interval: `trialgate judge label -n N`".into(),
         ),
-        Some(cases) => steps
-            .push(format!("if the difference is real, about {cases} cases in all would show it")),
+        Some(cases) => steps.push(format!(
+            "if the difference is real, about {cases} {}s in all would show it",
+            comparison.unit()
+        )),
         None if comparison.gate.is_none() => {
             steps.push("to show that B is no worse, pass `--gate=no-worse --margin D`".into())
         }
@@ -355,7 +363,7 @@ fn quotable(comparison: &Comparison, names: &[String]) -> String {
         .clusters
         .map(|clusters| format!(" in {}", counted(clusters, "cluster")))
         .unwrap_or_default();
-    let (cases, verdict) = (counted(comparison.cases, "case"), comparison.verdict);
+    let (cases, verdict) = (comparison.unit().counted(comparison.cases), comparison.verdict);
     format!(
         "{} vs {}: {verdict}; {change} ({interval}, {p}, {cases}{clusters}{by}).",
         names[1], names[0]

@@ -115,7 +115,10 @@ pub(crate) fn comparison(comparison: &Comparison, page: &mut Page) {
     let parts = kinds.iter().chain(groups);
     let parts = parts.map(|part| difference(&part.group, metric, &part.delta, part.verdict));
     let (unit, mut rows) = match comparison.correction() {
-        None => (metric, vec![difference("all cases", metric, delta, *verdict)]),
+        None => (
+            metric,
+            vec![difference(&format!("all {}s", comparison.unit()), metric, delta, *verdict)],
+        ),
         Some((correction, corrected)) => {
             let deciding =
                 difference("corrected by labels", &correction.metric, corrected, *verdict);

@@ -109,13 +109,14 @@ fn cases(book: &Casebook) -> String {
     if shown.is_empty() {
         return String::new();
     }
-    let title = format!("Outputs of {standing} cases: {} of {}", shown.len(), wrong.len());
+    let units = format!("{}s", book.unit);
+    let title = format!("Outputs of {standing} {units}: {} of {}", shown.len(), wrong.len());
     let runs = letters(book).iter().zip(&book.runs);
     let runs: Vec<_> = runs
         .map(|(letter, name)| format!("{letter}{}", code(&printable(&shorten(name, TEXT_CHARS)))))
         .collect();
     let intro = format!("{}. Texts are cut at {TEXT_CHARS} characters.", runs.join(", "));
-    folded(&title, &format!("{intro}\n\n{}", within(2 * BLOCK_BYTES, shown.into_iter(), "cases")))
+    folded(&title, &format!("{intro}\n\n{}", within(2 * BLOCK_BYTES, shown.into_iter(), &units)))
 }
 
 fn case(entry: &Entry, book: &Casebook) -> Option<String> {

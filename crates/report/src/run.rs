@@ -151,15 +151,15 @@ pub struct ForecastView {
 
 impl View for ForecastView {
     fn lay_out(&self, page: &mut Page) {
-        let Forecast { cases, trials, cost_usd, arms } = &self.dry_run;
+        let Forecast { unit, cases, trials, cost_usd, arms } = &self.dry_run;
         let cost = cost_usd.map_or(
-            "their cost is unknown until a priced trial of each task has run".into(),
+            "their cost is unknown until a priced trial of each arm has run".into(),
             |cost| format!("they would cost about {}", dollars(cost)),
         );
         page.headline(
             Tone::Plain,
             "DRY RUN",
-            format!("{} on {}; {cost}", counted(*trials, "trial"), counted(*cases, "case")),
+            format!("{} on {}; {cost}", counted(*trials, "trial"), unit.counted(*cases)),
         );
         let mut table = Table::new(&["experiment", ">trials", ">cost", "going by", "changes"]);
         for arm in arms {

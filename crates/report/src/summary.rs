@@ -1,6 +1,6 @@
 //! One run's summary.
 
-use trialgate_datasets::Status;
+use trialgate_datasets::{Status, Unit};
 use trialgate_experiments::analysis::{JudgeStanding, Summarised, Summary, significant};
 use trialgate_records::{counted, shorten, some_of};
 
@@ -73,10 +73,10 @@ pub(crate) fn lay_out(run: &Summarised, confidence: f64, page: &mut Page) {
             format!("{} recorded{}", llm.calls, replayed.unwrap_or_default()),
         );
     }
-    counts(summary, page);
+    counts(summary, experiment.unit(), page);
     spend(summary, page);
     crate::figures::attempts(&experiment.name, summary, page);
-    tables(summary, &interval, page);
+    tables(summary, experiment.unit(), &interval, page);
     summary.sequential.iter().for_each(|seq| crate::research::lay_out_seq(seq, &interval, page));
     page.list("Commonest failures", failures(summary));
     let caveats = summary.rate.iter().chain(&summary.mean).flat_map(|estimate| &estimate.caveats);
@@ -85,9 +85,9 @@ pub(crate) fn lay_out(run: &Summarised, confidence: f64, page: &mut Page) {
     page.list("Caveats", summary.notices.iter().cloned().chain(caveats));
 }
 
-fn counts(summary: &Summary, page: &mut Page) {
+fn counts(summary: &Summary, unit: Unit, page: &mut Page) {
     let clusters = summary.clusters.map(|clusters| format!(" in {}", counted(clusters, "cluster")));
-    page.field("cases", format!("{}{}", summary.cases, clusters.unwrap_or_default()));
+    page.field(&format!("{unit}s"), format!("{}{}", summary.cases, clusters.unwrap_or_default()));
     let scored = summary.trials - summary.unknown;
     let parts = [
         Some(format!("{scored} scored")),
@@ -145,8 +145,8 @@ pub fn spend(summary: &Summary, page: &mut Page) {
     }
 }
 
-fn tables(summary: &Summary, interval: &str, page: &mut Page) {
-    let mut repeats = Table::new(&[">k", ">pass@k", ">pass^k", ">cases"]);
+fn tables(summary: &Summary, unit: Unit, interval: &str, page: &mut Page) {
+    let mut repeats = Table::new(&[">k", ">pass@k", ">pass^k", &format!(">{unit}s")]);
     for row in summary.pass_k.iter().filter(|_| summary.pass_k.len() > 1) {
         repeats.row([
             row.k.to_string(),

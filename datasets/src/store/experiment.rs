@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use trialgate_records::{FaultKind, JUDGE_VERSION_PREFIX, LlmUse, SeqTerms, Split, named_enum};
 
-use super::{EarlyStop, FORMAT, Picked};
+use super::{EarlyStop, FORMAT, Picked, Unit, Wording};
 use crate::DatasetRef;
 
 named_enum! {
@@ -108,6 +108,9 @@ pub struct Design {
     /// The looks at which it could have stopped, if it had any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub early_stop: Option<EarlyStop>,
+    /// How reports speak of it.
+    #[serde(skip_serializing_if = "Wording::is_default")]
+    pub wording: Wording,
 }
 
 impl Design {
@@ -225,6 +228,17 @@ pub struct InfraStop {
 }
 
 impl Experiment {
+    /// What its cases are called.
+    pub fn unit(&self) -> Unit {
+        self.design.wording.unit
+    }
+
+    /// The command that carries its run on, if that is not `exp run`. A copy of a run has none.
+    pub fn own_resume_command(&self) -> Option<String> {
+        let command = self.design.wording.resume.as_ref().filter(|_| self.design.origin.is_none());
+        Some(format!("{} {}", command?, self.run_id))
+    }
+
     /// An experiment about which nothing else is known.
     pub fn new(id: String, name: &str) -> Self {
         Self {

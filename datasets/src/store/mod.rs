@@ -11,6 +11,7 @@ mod scores;
 mod side_files;
 mod steering;
 mod trials;
+mod wording;
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -34,6 +35,7 @@ pub use scores::{
     Typing,
 };
 pub use steering::{EarlyStop, LookBound, Picked, StopReason, StopRule};
+pub use wording::{Unit, Wording};
 
 /// The version of every stored file's format.
 pub const FORMAT: u32 = 1;

@@ -59,10 +59,9 @@ pub(super) fn unfinished(sides: [&Experiment; 2]) -> impl Iterator<Item = String
                 Some(format!("shard {} is missing: publish it, and merge again", some_of(&missing)))
             }
             None => run.is_unfinished().then(|| {
-                format!(
-                    "not every trial has run: finish with `trialgate exp run --resume {}`",
-                    run.run_id
-                )
+                let usual = || format!("trialgate exp run --resume {}", run.run_id);
+                let command = run.own_resume_command().unwrap_or_else(usual);
+                format!("not every trial has run: finish with `{command}`")
             }),
         }
     };
@@ -87,7 +86,7 @@ pub(super) fn ignored_edits(sides: [&Experiment; 2]) -> Option<String> {
 }
 
 pub(super) fn find(comparison: &Comparison, pairing: &Pairing<'_>) -> Vec<Caveat> {
-    let sides = pairing.runs.map(|run| &run.experiment);
+    let (sides, unit) = (pairing.runs.map(|run| &run.experiment), comparison.unit());
     let mut found: Vec<_> =
         blocker(pairing.runs).into_iter().chain(comparison.delta.caveats.clone()).collect();
     let mut add = |code, message: String| {
@@ -116,14 +115,14 @@ pub(super) fn find(comparison: &Comparison, pairing: &Pairing<'_>) -> Vec<Caveat
                 "unshared_cases",
                 format!(
                     "left out {} that only {side} has: {}",
-                    counted(only.len(), "case"),
+                    unit.counted(only.len()),
                     some_of(only)
                 ),
             );
         }
     }
     if !pairing.changed.is_empty() {
-        let (count, ids) = (counted(pairing.changed.len(), "case"), some_of(&pairing.changed));
+        let (count, ids) = (unit.counted(pairing.changed.len()), some_of(&pairing.changed));
         add(
             "changed_cases",
             format!(
@@ -144,7 +143,12 @@ pub(super) fn find(comparison: &Comparison, pairing: &Pairing<'_>) -> Vec<Caveat
         add("repeats_inferred", "there is no `trial` column, so rows with the same id were taken as repeats of one case".into());
     }
     if sides.iter().any(|run| run.design.selection.pick.is_some()) {
-        add("picked", "the cases were picked for how well they tell runs apart, so the difference is theirs, not the dataset's".into());
+        add(
+            "picked",
+            format!(
+                "the {unit}s were picked for how well they tell runs apart, so the difference is theirs, not the dataset's"
+            ),
+        );
     }
     if pairing.looks.as_ref().is_some_and(|looks| looks.is_early()) {
         add("early_stop", "the run stopped early: the interval and p allow for that, but the estimate tends to overstate the difference".into());
@@ -175,7 +179,7 @@ pub(super) fn find(comparison: &Comparison, pairing: &Pairing<'_>) -> Vec<Caveat
         add(
             "missing_trials",
             format!(
-                "{side} lacks {} that its other cases and the other side have; if those were crashes, its rate is too high",
+                "{side} lacks {} that its other {unit}s and the other side have; if those were crashes, its rate is too high",
                 counted(count, "trial")
             ),
         );

@@ -1,7 +1,7 @@
 //! The paired comparison of two runs.
 
 use serde::Serialize;
-use trialgate_datasets::{Results, column};
+use trialgate_datasets::{Results, Unit, column};
 use trialgate_records::{Error, Outcome, Reason, Result};
 use trialgate_stats::{Caveat, Estimate, Sensitivity, holm};
 
@@ -82,6 +82,11 @@ pub struct Comparison {
 }
 
 impl Comparison {
+    /// What its cases are called.
+    pub fn unit(&self) -> Unit {
+        self.b.experiment.unit()
+    }
+
     /// The correction that the verdict and the gate go by, with its B − A.
     pub fn correction(&self) -> Option<(&Correction, &Estimate)> {
         self.corrected
@@ -207,10 +212,10 @@ impl<'a> Measured<'a> {
         analysis.gate.iter().try_for_each(|gate| gate.check(metric.is_rate))?;
         let paired = pairing.sample(&metric, Reading::AsObserved);
         if paired.is_empty() {
-            let [a, b] = runs.map(|run| &run.experiment.name);
+            let ([a, b], unit) = (runs.map(|run| &run.experiment.name), runs[1].experiment.unit());
             return Err(Error::new(
                 Reason::Incomplete,
-                format!("no case has a known `{}` in both `{a}` and `{b}`", metric.name),
+                format!("no {unit} has a known `{}` in both `{a}` and `{b}`", metric.name),
             )
             .help("see what was lost with `trialgate exp show`, and finish the runs"));
         }

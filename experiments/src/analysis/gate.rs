@@ -188,7 +188,8 @@ impl Judge<'_> {
         let lost = lost + absent;
         if lost + lacked > 0 && !self.ships(Reading::WorstForB { absent: !gate.shared_only })? {
             let trials = (lost > 0).then(|| counted(lost, "unknown trial"));
-            let cases = (lacked > 0).then(|| format!("{} that B lacks", counted(lacked, "case")));
+            let cases =
+                (lacked > 0).then(|| format!("{} that B lacks", comparison.unit().counted(lacked)));
             let doubt = trials.into_iter().chain(cases).collect::<Vec<_>>().join(" and ");
             let way_out = if lacked + absent > 0 {
                 "run them, or pass `--shared-only`"
@@ -263,8 +264,9 @@ impl Judge<'_> {
             smallest_drop,
             incomplete: false,
         };
+        let wording = &self.comparison.b.experiment.design.wording;
         for (guard, complaint) in
-            guards.iter().filter_map(|guard| Some((guard, guard.complaint()?)))
+            guards.iter().filter_map(|guard| Some((guard, guard.complaint(wording)?)))
         {
             result.object(
                 if guard.state == GuardState::Broken { Decision::Reject } else { Decision::Hold },
@@ -316,10 +318,16 @@ impl Judge<'_> {
         smallest_drop: &mut Option<f64>,
     ) -> Result<(Decision, String)> {
         let (metric, settings) = (&self.comparison.metric, self.analysis.settings);
+        let units = format!("{}s", self.comparison.unit());
         *smallest_drop = paired.sensitivity(settings.level)?.smallest_effect;
         if paired.clusters.take().is_some() {
             if self.verdict(&self.pairing.delta(&paired, settings)?) == Verdict::Worse {
-                return Ok((Decision::Reject, "B is worse on these cases, though their clusters are too few to say so of others".into()));
+                return Ok((
+                    Decision::Reject,
+                    format!(
+                        "B is worse on these {units}, though their clusters are too few to say so of others"
+                    ),
+                ));
             }
             let unclustered = paired.sensitivity(settings.level)?.smallest_effect;
             *smallest_drop = smallest_drop.iter().copied().chain(unclustered).reduce(f64::min);
@@ -342,7 +350,7 @@ impl Judge<'_> {
                 *smallest_drop = None;
             }
         }
-        Ok(match (self.would_catch(*smallest_drop, margin, "cases"), *smallest_drop) {
+        Ok(match (self.would_catch(*smallest_drop, margin, &units), *smallest_drop) {
             ((Decision::Ship, _), Some(drop)) if !is_ruled_out(drop) => (
                 Decision::Hold,
                 format!(

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use serde::Serialize;
+use trialgate_datasets::Wording;
 use trialgate_records::{CaseKind, Error, Result, named_enum, quoted};
 use trialgate_stats::{Estimate, breakage, holm};
 
@@ -11,6 +12,7 @@ use super::pairing::{Pairing, Reading};
 use super::{Analysis, refused};
 
 const DEFAULT_TAU: f64 = 0.10;
+const RERUN: &str = "trialgate exp run SPEC --trials 4 --case";
 
 named_enum! {
     /// What the data shows about a guard.
@@ -121,11 +123,12 @@ impl Guard {
     }
 
     /// What went wrong, unless it is intact.
-    pub fn complaint(&self) -> Option<String> {
+    pub fn complaint(&self, wording: &Wording) -> Option<String> {
+        let unit = wording.unit;
         let subject = match &*self.name {
-            Self::ALL => "the cases".to_owned(),
-            "control" => "the control cases (overcorrection)".to_owned(),
-            name => format!("the {name} cases (regression)"),
+            Self::ALL => format!("the {unit}s"),
+            "control" => format!("the control {unit}s (overcorrection)"),
+            name => format!("the {name} {unit}s (regression)"),
         };
         let loss = format!(
             "B loses {:.0}% of what A solves among {subject}, and {:.0}% is allowed",
@@ -138,8 +141,9 @@ impl Guard {
             GuardState::Doubtful => {
                 let ids = self.lost.join(",");
                 let ids = quoted(&ids);
+                let rerun = wording.rerun.as_deref().unwrap_or(RERUN);
                 Some(format!(
-                    "{loss}, but one trial cannot tell a loss from noise: rerun both arms with `trialgate exp run SPEC --trials 4 --case {ids}`"
+                    "{loss}, but one trial cannot tell a loss from noise: rerun both arms with `{rerun} {ids}`"
                 ))
             }
         }

@@ -15,11 +15,13 @@ pub(super) fn find(
     level: Level,
 ) -> Vec<String> {
     let sides = pairing.runs.map(|run| &run.experiment);
+    let unit = comparison.unit();
     let is_picked = sides.iter().any(|side| side.design.selection.pick.is_some());
-    let picked = (gate.policy != Policy::Better && is_picked)
-        .then(|| "picked cases say nothing of a drop on the others: run without `--pick`".into());
+    let picked = (gate.policy != Policy::Better && is_picked).then(|| {
+        format!("picked {unit}s say nothing of a drop on the others: run without `--pick`")
+    });
     let changed = (!comparison.changed.is_empty() && !gate.shared_only).then(|| {
-        format!("{} changed between the sides: run both on one version of the dataset, or pass `--shared-only`", counted(comparison.changed.len(), "case"))
+        format!("{} changed between the sides: run both on one version of the dataset, or pass `--shared-only`", unit.counted(comparison.changed.len()))
     });
     let objections = [
         picked,

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use trialgate_datasets::{Dataset, Selection, Shard, StopRule, Store, TaskMetric};
+use trialgate_datasets::{Dataset, Selection, Shard, StopRule, Store, TaskMetric, Wording};
 use trialgate_graders::Grader;
 use trialgate_records::{Digest, Result};
 use trialgate_redact::Redactor;
@@ -53,6 +53,8 @@ pub struct Plan {
     pub limits: Limits,
     /// Things in the spec that are allowed, but look like mistakes.
     pub notes: Vec<String>,
+    /// How reports speak of its run.
+    pub wording: Wording,
     /// What is stored of the graders' specs, and the folders that their paths start from.
     pub(super) grader_specs: (Value, Vec<PathBuf>),
     /// The cases of a sweep's stage, which take the place of its selection.
@@ -182,6 +184,7 @@ impl Plan {
             is_all_guards: false,
             limits: Limits::default(),
             notes: Vec::new(),
+            wording: Wording::default(),
             grader_specs: Default::default(),
             secrets: Secrets::default(),
             recipe: None,

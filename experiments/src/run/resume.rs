@@ -16,7 +16,8 @@ use super::{Recipe, Run, Schedule};
 /// The command that carries on a run, if it has something left to do and can be resumed.
 pub(super) fn command(arms: &[Experiment]) -> Option<String> {
     let unfinished = arms.iter().find(|arm| arm.status != Status::Complete)?;
-    let flags = if Recipe::of(unfinished)?.withheld { " SAME_ARGUMENTS" } else { "" };
+    let Some(recipe) = Recipe::of(unfinished) else { return unfinished.own_resume_command() };
+    let flags = if recipe.withheld { " SAME_ARGUMENTS" } else { "" };
     Some(format!("trialgate exp run{flags} --resume {}", unfinished.run_id))
 }
 
@@ -86,6 +87,10 @@ fn stored_recipe(experiment: &Experiment) -> Result<Recipe> {
 }
 
 fn not_resumable(experiment: &Experiment) -> Error {
+    if let Some(command) = experiment.own_resume_command() {
+        return Error::usage(format!("`{}` is not a run of `exp run`", experiment.run_id))
+            .help(format!("carry it on with `{command}`"));
+    }
     Error::usage(format!(
         "`{}` was imported, merged, regraded, or run by a sweep or from code, so it cannot be resumed",
         experiment.run_id

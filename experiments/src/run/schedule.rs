@@ -9,7 +9,9 @@ use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 use serde::Serialize;
 use trialgate_datasets::table::key_of;
-use trialgate_datasets::{Design, Experiment, GraderVersion, Query, Selection, Store, column};
+use trialgate_datasets::{
+    Design, Experiment, GraderVersion, Query, Selection, Store, Unit, column,
+};
 use trialgate_records::{Digest, Error, Result};
 use trialgate_redact::Redactor;
 
@@ -47,6 +49,9 @@ pub(super) struct Job {
 /// What a run would do.
 #[derive(Clone, Debug, Serialize)]
 pub struct Forecast {
+    /// What the cases are called.
+    #[serde(skip)]
+    pub unit: Unit,
     /// The number of cases.
     pub cases: usize,
     /// The number of trials, over all arms.
@@ -246,7 +251,13 @@ impl Schedule {
         }
         let (trials, cost_usd) =
             (arms.iter().map(|arm| arm.trials).sum(), arms.iter().map(|arm| arm.cost_usd).sum());
-        Ok(Forecast { cases: self.cases.len(), trials, cost_usd, arms })
+        Ok(Forecast {
+            unit: self.plan.wording.unit,
+            cases: self.cases.len(),
+            trials,
+            cost_usd,
+            arms,
+        })
     }
 
     pub(crate) fn trials(&self, arm: usize) -> usize {
@@ -323,6 +334,7 @@ impl Schedule {
                 replay_of: arm.recordings.as_ref().map(|recordings| recordings.of.clone()),
                 graders: plan.grader_versions(),
                 metrics: plan.metrics.clone(),
+                wording: plan.wording.clone(),
                 ..Design::default()
             };
             Experiment {

@@ -1,7 +1,10 @@
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use serde_json::json;
 
 use super::*;
 use crate::support::assert_near;
+use crate::support::server::{Reply, Server};
 
 #[test]
 fn a_known_gain_is_better_and_its_stored_run_reports_the_same() {
@@ -40,6 +43,7 @@ fn a_commits_instructions_are_compared_with_the_working_trees() {
         [0, 1].map(|arm| arms[arm]["summary"]["passes"].as_u64().unwrap())
     };
     assert_eq!(passes("git:HEAD"), [2, 0]);
+    project.run("harness compare HEAD --tag all").exits(2).says(&["write `git:HEAD`"]);
     project.write("harness.toml", "command = 'sh'\nmodel = 'large'");
     let changes = &compare(&project, "git:HEAD --dry-run", 0)["bundle_diff"];
     assert_eq!([&changes[0]["name"], &changes[0]["detail"]], ["model", "(none) → large"]);
@@ -74,6 +78,8 @@ fn one_task_has_newcombes_interval_and_fishers_test_but_no_verdict() {
     assert_near(&comparison["delta"]["low"], 1.0 - 2_f64.sqrt() * z2 / (4.0 + z2), 1e-6);
     assert_eq!([&comparison["verdict"], &comparison["gate"]["decision"]], ["inconclusive", "hold"]);
     assert!(caveats(&report).contains(&"one_task"));
+    let held = project.run("harness compare --experiment latest --gate=no-worse --margin 5%");
+    held.exits(1).says(&["one task says nothing of any other"]);
 }
 
 #[test]
@@ -90,23 +96,88 @@ fn the_gate_counts_a_pass_that_tampered_with_tests_as_a_fail() {
 }
 
 #[test]
-fn a_group_that_breaks_rejects_a_gain_on_the_rest() {
+fn a_group_that_breaks_holds_a_gain_on_the_rest_and_the_suggested_rerun_rejects_it() {
     let project = project();
-    add_tasks(&project, "api", 12, IF_CAREFUL);
-    add_tasks(&project, "docs", 2, UNLESS_CAREFUL);
-    assert_eq!(
-        compare(&project, "old new -k 2 -c 8 --gate", 0)["comparisons"][0]["verdict"],
-        "better"
-    );
+    add_tasks(&project, "api", 8, IF_CAREFUL);
+    add_tasks(&project, "docs", 1, UNLESS_CAREFUL);
+    let report = compare(&project, "old new --gate", 0);
+    assert_eq!(report["comparisons"][0]["verdict"], "better");
     let report = project.json("harness compare --experiment latest --gate --by area:", 1);
     let comparison = &report["comparisons"][0];
     let groups = comparison["groups"].as_array().unwrap().iter();
     let groups: Vec<_> = groups.map(|it| json!([it["group"], it["delta"]["value"]])).collect();
     assert_eq!(groups, [json!(["area:api", 1.0]), json!(["area:docs", -1.0])]);
+    assert_eq!(comparison["gate"]["decision"], "hold");
+
+    let reason = comparison["gate"]["reasons"][0].as_str().unwrap();
+    let rerun = reason.split('`').nth(1).unwrap().strip_prefix("trialgate ").unwrap();
+    let report = project.json(&format!("{rerun} --gate --by area: --yes"), 1);
+    let comparison = &report["comparisons"][0];
     assert_eq!(
         [&comparison["guards"][0]["name"], &comparison["gate"]["decision"]],
         ["area:docs", "reject"]
     );
+}
+
+#[test]
+fn reports_speak_of_tasks_and_leave_the_users_names_as_they_are() {
+    let project = project();
+    add_tasks(&project, "t", 1, UNLESS_CAREFUL);
+    project.write(
+        "evals/u/task.toml",
+        "name = 'camel-case'\ntags = ['all', 'area:edge-case']\nverifier.command = 'test -f done'",
+    );
+    project.write("evals/u/instruction.md", UNLESS_CAREFUL).write("evals/u/repo/file", "");
+    project.run("eval import evals/u").exits(0);
+    let line =
+        "harness compare old new --tag all --by area: --gate --signals --report page.html -y";
+    let printed = project.run(line).exits(1).stdout;
+    let complaint = "among the area:edge-case tasks";
+    assert_eq!(printed.matches(complaint).count(), 1, "{printed}");
+    assert!(printed.contains("2: camel-case, t0") && printed.contains("--task camel-case"));
+    // `exp show` has a flag of that name.
+    let ours = printed.replace("-case", "");
+    assert!(!ours.contains("case") && !ours.contains("exp run"), "{printed}");
+    assert!(project.read("page.html").contains("<h2>Tasks</h2>"));
+    project.run("exp compare harness/old harness/new").exits(0).says(&["2 tasks"]);
+}
+
+#[test]
+fn what_a_judge_spends_in_the_verifier_is_reported_apart_and_counts_against_the_cap() {
+    let choice = json!({ "message": { "content": "pass" }, "finish_reason": "stop" });
+    let usage = json!({ "prompt_tokens": 10, "completion_tokens": 5, "cost": 0.2 });
+    let reply = json!({ "choices": [choice], "usage": usage });
+    let calls = AtomicUsize::new(0);
+    let server = Server::start(move |_| match calls.fetch_add(1, Ordering::Relaxed) {
+        0 | 1 => Reply::new(200, &reply),
+        _ => Reply::chat("pass"),
+    });
+    let project = project();
+    let judge = json!({
+        "kind": "llm", "rubric": "Is it good?", "provider": "openai", "model": "stand-in",
+        "base_url": server.url,
+    });
+    project.write("evals/t/tests/judge.json", judge.to_string()).write("evals/t/repo/file", "");
+    project.write("evals/t/instruction.md", PAY);
+    project.write(
+        "evals/t/task.toml",
+        "tags = ['all']\nverifier.command = 'trialgate judge grade -g judge.json'",
+    );
+    project.run("eval import evals/t").exits(0);
+    // Two trials cost the agent $1, so it takes the judge's 20 cents a call to reach the cap.
+    let report = compare(&project, "old new -k 2 -c 1 --max-cost 1.2", 3);
+    assert_eq!(server.count(), 2);
+    assert_near(&report["budget"]["spent_usd"], 1.4, 1e-9);
+    for arm in report["arms"].as_array().unwrap() {
+        assert_near(&arm["grader_spend_usd"], 0.2, 1e-9);
+        assert_near(&arm["agent_spend_usd"], 0.5, 1e-9);
+        assert_near(&arm["cost_per_solved_usd"], 0.5, 1e-9);
+    }
+    project.run("harness compare --experiment latest").says(&["grader spend", "$0.20"]);
+
+    let unpriced = project.run("harness compare old new --tag all --yes").exits(0).stdout;
+    let row = unpriced.lines().find(|line| line.contains("grader spend"));
+    assert!(row.is_some_and(|row| row.ends_with("unknown")), "{unpriced}");
 }
 
 #[test]

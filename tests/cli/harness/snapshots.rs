@@ -88,6 +88,8 @@ fn bad_input_names_its_cause_and_stores_nothing() {
         ("snapshot --file out.toml", "no `..`"),
         ("snapshot -a gemini", "`claude-code` or `codex`"),
         ("snapshot --name ../up", "cannot name a bundle"),
+        ("snapshot --name current", "cannot name a bundle"),
+        ("snapshot --name mine.toml", "cannot name a bundle"),
         ("snapshot --dir nowhere", "nowhere"),
         ("compare old new --yes", "no task is validated"),
         ("compare old new --tag all", "--yes"),

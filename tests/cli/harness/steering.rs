@@ -16,6 +16,10 @@ fn a_run_that_met_its_cap_resumes_with_the_bundles_and_cap_it_had() {
     assert_eq!(trials(&stopped), 2);
     let resume = stopped["resume"].as_str().unwrap().strip_prefix("trialgate ").unwrap();
 
+    project.run("exp run --resume latest").exits(2).says(&[resume]);
+    let caveats = stopped["comparisons"][0]["caveats"].to_string();
+    assert!(caveats.contains(resume), "{caveats}");
+
     project.write("AGENTS.md", "Be bold.\n");
     project.run(&format!("{resume} old current --tag all --yes")).exits(2).says(&["has changed"]);
     project.run(&format!("{resume} -k 2 --yes")).exits(2).says(&["keeps its tasks"]);
@@ -23,6 +27,29 @@ fn a_run_that_met_its_cap_resumes_with_the_bundles_and_cap_it_had() {
     let done = project.json(&format!("{resume} --max-cost 9 --yes"), 0);
     assert_eq!((trials(&done), project.read("log").len()), (6, 6));
     assert_eq!(done["comparisons"][0]["delta"]["value"], 1.0);
+}
+
+#[test]
+fn what_an_agent_spent_before_an_outage_counts_against_the_cap_across_resumes() {
+    let project = project();
+    let (down, log) = (project.path("down"), project.path("log"));
+    let (down, log) = (down.display(), log.display());
+    // While the service is down, an attempt is rate limited and its retry is logged out.
+    let script = format!(
+        "echo >> {log}; touch done; {PAY}; test -e {down} || exit 0
+        test -s {down} && echo 'Error: not logged in' >&2 && exit 1
+        echo again > {down}; echo 'Error: 429 Too Many Requests' >&2; exit 1"
+    );
+    add_tasks(&project, "t", 1, &script);
+    project.write("down", "");
+    let spent = |report: Value| (report["budget"]["spent_usd"].as_f64(), project.read("log").len());
+    assert_eq!(spent(compare(&project, "old new --max-cost 1 -c 1", 3)), (Some(1.0), 2));
+
+    std::fs::remove_file(project.path("down")).unwrap();
+    assert_eq!(spent(project.json("harness compare --resume --yes", 3)), (Some(1.0), 2));
+    let done = project.json("harness compare --resume --max-cost 9 --yes", 0);
+    let stored = [0, 1].map(|arm| done["arms"][arm]["agent_spend_usd"].as_f64().unwrap());
+    assert_eq!((spent(done), stored[0] + stored[1]), ((Some(2.0), 4), 2.0));
 }
 
 #[test]
@@ -52,11 +79,11 @@ fn a_clear_gain_stops_early_unless_it_comes_from_tampering() {
     let report = compare(&project, "old new --stop-early --gate --seed 1 -c 8", 0);
     assert_eq!((&report["early_stop"]["reason"], trials(&report)), (&"settled".into(), 40));
 
+    // A look sees the stored grades, which is all that a report without a gate goes by.
     project.write("cheat.toml", "command = 'sh'\nenv.CHEAT = 1");
-    let cheated = project.run(
-        "harness compare old cheat.toml --stop-early --gate --seed 1 -c 8 --tag all -y --json",
-    );
-    assert!(cheated.code != 0 && cheated.json()["early_stop"]["reason"] != "settled");
+    project.run("harness compare new cheat.toml --stop-early --gate --task t0 -y").exits(1);
+    let task = &project.json("harness compare --experiment latest", 0)["tasks"][0];
+    assert_eq!([&task["a"]["passes"], &task["b"]["passes"], &task["b"]["graded"]], [1, 0, 1]);
 }
 
 #[test]

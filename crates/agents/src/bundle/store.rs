@@ -70,13 +70,17 @@ impl Bundle {
     ///
     /// # Errors
     ///
-    /// If the name could not be a file's, or it cannot be written.
+    /// If the name could not be a file's or means something else to a comparison, or it cannot be written.
     pub fn save(&self, store: &Store) -> Result<()> {
         let name = &self.name;
         let is_plain = name.chars().all(|it| it.is_alphanumeric() || "-_.".contains(it));
         if !is_plain || !name.starts_with(char::is_alphanumeric) || name.len() > 100 {
             return Err(Error::usage(format!("`{name}` cannot name a bundle"))
                 .help("use up to 100 letters, digits, `-`, `_` and `.`, starting with no mark"));
+        }
+        if name == "current" || name.ends_with(".toml") {
+            return Err(Error::usage(format!("`{name}` cannot name a bundle"))
+                .help("a comparison takes `current` and `FILE.toml` as the files now: pick another `--name`"));
         }
         self.keep(store)?;
         store.create(&names(store))?;

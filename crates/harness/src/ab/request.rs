@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use trialgate_agents::Bundle;
-use trialgate_datasets::{FORMAT, Picked, Status, StopRule, Store, read_manifest, write_manifest};
+use trialgate_datasets::{
+    FORMAT, Picked, Status, StopRule, Store, Unit, Wording, read_manifest, write_manifest,
+};
 use trialgate_experiments::run::{Limits, Plan};
 use trialgate_records::{Error, Reason, Result, counted};
 
@@ -122,8 +124,14 @@ impl Request {
         let arms = bundles.iter().map(|it| BundleArm::new(Some(&it.name), it.clone())).collect();
         let options = TrialOptions { no_isolation: self.no_isolation, keep };
         let mut plan = trial::plan(&self.name, tasks, arms, &options)?;
-
         (plan.trials, plan.stop_rule) = (self.trials, self.stop_rule.clone());
+        let [(_, a), (_, b)] = &self.bundles;
+        let isolation = if self.no_isolation { " --no-isolation" } else { "" };
+        plan.wording = Wording {
+            unit: Unit::Task,
+            resume: Some("trialgate harness compare --resume".into()),
+            rerun: Some(format!("trialgate harness compare {a} {b}{isolation} -k 4 --task")),
+        };
         plan.selection.pick = self.picked.clone();
         // A look reads the stored grades, so there tampering must be among them.
         let is_gated = self.stop_rule.as_ref().is_some_and(|rule| rule.policy.is_some());

@@ -83,12 +83,22 @@ impl Sides {
             None if own == CURRENT => Settings::of_project(project)?,
             None => Settings::default(),
         };
+        let resolve = |settings: &Settings, reference: &str| {
+            settings.resolve(store, reference).map_err(|error| {
+                match Git::new(project).commit(reference) {
+                    Some(_) => {
+                        error.help(format!("for that commit's files, write `git:{reference}`"))
+                    }
+                    None => error,
+                }
+            })
+        };
         let has_agent = self.agent.is_some() || project.join(Settings::FILE).is_file();
         if names_only_files(own) && !names_only_files(other) && !has_agent {
-            let other = settings.resolve(store, other)?.bundle;
+            let other = resolve(&settings, other)?.bundle;
             settings = settings.like(&other);
         }
-        let mut snapshot = settings.overridden(self.agent.as_deref(), None).resolve(store, own)?;
+        let mut snapshot = resolve(&settings.overridden(self.agent.as_deref(), None), own)?;
         let agent = &mut snapshot.bundle.agent;
         agent.model = self.model.clone().or(agent.model.take());
         Ok(snapshot)

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use trialgate_agents::{Change, Part};
-use trialgate_experiments::analysis::{Comparison, Summarised, Summary, Verdict};
+use trialgate_agents::{Bundle, Change, Part};
+use trialgate_datasets::Unit;
+use trialgate_experiments::analysis::{Comparison, Decision, Summarised, Summary, Verdict};
 use trialgate_records::{Error, Result, counted, shorten, some_of};
 use trialgate_report::numbers::{bounds, dollars, percent};
 use trialgate_report::{Block, ForecastView, Page, RunView, Table, View};
@@ -15,19 +16,13 @@ use super::reading::{Count, Facts, Reading, TaskRow};
 const TASKS_SHOWN: usize = 40;
 const DIFF_LINES_SHOWN: usize = 12;
 
-/// Commands that the comparison suggests, and what does the same for bundles.
-const COMMANDS: [(&str, &str); 2] = [
-    ("exp run SPEC --trials 4 --case", "harness compare A B -k 4 --task"),
-    ("exp run --resume", "harness compare --resume"),
-];
-
 /// The result of `harness compare`.
 #[derive(Debug, Serialize)]
 pub struct CompareView {
     /// The run, with its comparison.
     #[serde(flatten)]
     pub run: RunView,
-    unit: &'static str,
+    unit: Unit,
     arms: Vec<ArmRow>,
     tasks: Vec<TaskRow>,
     bundle_diff: Vec<Change>,
@@ -54,8 +49,6 @@ impl CompareView {
         for comparison in &mut run.comparisons {
             on_one_task(comparison, &tasks, level)?;
             comparison.caveats.extend(caveats(&facts, is_gated));
-            let reasons = comparison.gate.iter_mut().flat_map(|gate| &mut gate.reasons);
-            reasons.chain(comparison.caveats.iter_mut().map(|it| &mut it.message)).for_each(reword);
         }
         let row = |(facts, arm): (Facts, &Summarised)| {
             let Summary { cost_usd, grading_cost_usd, passes, unpriced_trials, .. } = arm.summary;
@@ -68,7 +61,7 @@ impl CompareView {
             }
         };
         let arms = facts.into_iter().zip(&run.experiments).map(row).collect();
-        Ok(Self { run, unit: "task", arms, tasks, bundle_diff: changes })
+        Ok(Self { run, unit: Unit::Task, arms, tasks, bundle_diff: changes })
     }
 
     fn arms(&self) -> Table {
@@ -103,7 +96,9 @@ impl CompareView {
             (Some(cost), 0) => Some(dollars(cost)),
             (Some(cost), _) => Some(format!("at least {}", dollars(cost))),
         });
-        row("grader spend", &|arm, _| arm.grader_spend_usd.map(dollars));
+        row("grader spend", &|arm, run| {
+            arm.grader_spend_usd.map(dollars).or(run.grading_tokens.map(|_| "unknown".into()))
+        });
         row("agent version", &|arm, _| listed(&arm.facts.agent_versions));
         row("model", &|arm, _| listed(&arm.facts.models));
         table
@@ -137,7 +132,7 @@ impl CompareView {
 
 impl View for CompareView {
     fn lay_out(&self, page: &mut Page) {
-        let mut blocks = in_task_terms(&self.run);
+        let mut blocks = Page::of(&self.run).blocks;
         // What to beware of and to do next, and the line to quote, stay last.
         let is_closing = |block: &Block| match block {
             Block::List(title, _) => title == "Caveats" || title == "Next",
@@ -157,17 +152,22 @@ impl View for CompareView {
 /// The result of `harness compare --dry-run`.
 #[derive(Debug, Serialize)]
 pub struct DryRunView {
-    /// What would run.
     #[serde(flatten)]
-    pub forecast: ForecastView,
-    /// What B changes.
-    pub bundle_diff: Vec<Change>,
+    forecast: ForecastView,
+    unit: Unit,
+    bundle_diff: Vec<Change>,
+}
+
+impl DryRunView {
+    /// The view of a run of these two bundles that is still to come.
+    pub fn new(forecast: ForecastView, [a, b]: &[Bundle; 2]) -> Self {
+        Self { forecast, unit: Unit::Task, bundle_diff: a.diff(b) }
+    }
 }
 
 impl View for DryRunView {
     fn lay_out(&self, page: &mut Page) {
-        page.blocks.extend(in_task_terms(&self.forecast));
-        page.edit_prose(|text| *text = text.replace("trial of each task", "trial of each bundle"));
+        self.forecast.lay_out(page);
         lay_out_changes(&self.bundle_diff, page);
     }
 }
@@ -182,6 +182,11 @@ fn on_one_task(comparison: &mut Comparison, tasks: &[TaskRow], level: Level) -> 
     let [a, b] = [task.a, task.b].map(|count| [count.passes, count.graded]);
     comparison.delta = newcombe(a, b, level).map_err(Error::input)?;
     comparison.verdict = Verdict::Inconclusive;
+    // The policy's reason, which comes first, goes by an interval that is no longer shown.
+    let held = comparison.gate.as_mut().filter(|gate| gate.decision == Decision::Hold);
+    if let Some(reason) = held.and_then(|gate| gate.reasons.first_mut()) {
+        *reason = "one task says nothing of any other: add more".into();
+    }
     // These compare across tasks.
     (comparison.mcnemar, comparison.coverage) = (None, None);
     comparison.graders.clear();
@@ -218,34 +223,6 @@ fn caveats([a, b]: &[Facts; 2], is_gated: bool) -> Vec<Caveat> {
 
 fn listed(all: &BTreeSet<String>) -> Option<String> {
     all.iter().cloned().reduce(|list, next| format!("{list}, {next}"))
-}
-
-/// The blocks of a view that speaks of cases and `exp run`. Failures quote the user's programs.
-fn in_task_terms(view: &impl View) -> Vec<Block> {
-    let mut blocks = Page::of(view).blocks;
-    for block in &mut blocks {
-        match block {
-            Block::Headlines(lines) => lines.iter_mut().for_each(|line| reword(&mut line.2)),
-            Block::Text(text) => reword(text),
-            Block::Fields(all) => {
-                all.iter_mut().flat_map(|it| [&mut it.0, &mut it.1]).for_each(reword)
-            }
-            Block::List(title, _) if title.to_lowercase().contains("failures") => {}
-            Block::List(_, items) => items.iter_mut().for_each(reword),
-            Block::Table(table) => table.columns.iter_mut().for_each(|it| reword(&mut it.0)),
-            _ => {}
-        }
-    }
-    blocks
-}
-
-fn reword(text: &mut String) {
-    let whole = COMMANDS.iter().fold(text.clone(), |text, (old, new)| text.replace(old, new));
-    let word = |word: &str| match word.trim_end_matches([',', ';', ':', '.', ')']) {
-        "case" | "cases" => word.replace("case", "task"),
-        _ => word.into(),
-    };
-    *text = whole.split(' ').map(word).collect::<Vec<_>>().join(" ");
 }
 
 fn lay_out_changes(changes: &[Change], page: &mut Page) {

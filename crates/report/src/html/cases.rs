@@ -16,6 +16,8 @@ pub(super) fn draw(book: &Casebook, number: usize, room: usize) -> String {
             r#"<label><input type="radio" name="show-{number}" {state}> {label} <b>{count}</b></label>"#
         )
     };
+    let unit = book.unit;
+    let title = unit.as_str()[..1].to_uppercase() + &unit.as_str()[1..];
     let mut buttons = button("all", book.cases.len(), r#"class="all" checked"#);
     let (mut filters, mut groups, mut left) = (String::new(), String::new(), room);
     for group in book.groups() {
@@ -39,7 +41,7 @@ pub(super) fn draw(book: &Casebook, number: usize, room: usize) -> String {
         }
         if shown.len() < group.len() {
             groups += &format!(
-                "<p>{} more are not listed, as there is room for {room} cases. `trialgate exp export` has them all.</p>\n",
+                "<p>{} more are not listed, as there is room for {room} {unit}s. `trialgate exp export` has them all.</p>\n",
                 group.len() - shown.len()
             );
         }
@@ -50,27 +52,30 @@ pub(super) fn draw(book: &Casebook, number: usize, room: usize) -> String {
         runs.map(|(letter, name)| format!("<span>{letter}{}</span>", escaped(name))).collect();
     let notes = escaped(&notes(book).join(" "));
     format!(
-        r#"<section class="cases sides-{}" id="cases-{number}"><h2>Cases</h2>
+        r#"<section class="cases sides-{}" id="cases-{number}"><h2>{title}s</h2>
 <style>{filters}</style>
 <p class="note">{notes}</p>
 <fieldset><legend>Show</legend>{buttons}</fieldset>
-<div class="row names"><span>case</span>{runs}</div>
+<div class="row names"><span>{unit}</span>{runs}</div>
 {groups}</section>
 "#,
         book.runs.len()
     )
 }
 
-fn notes(book: &Casebook) -> Vec<&str> {
+fn notes(book: &Casebook) -> Vec<String> {
+    let unit = book.unit;
     let mut sides = book.cases.iter().flat_map(|entry| &entry.sides).flatten();
     let has_repeats = sides.any(|side| side.trials > 1);
     let own = match book.cases.iter().any(|entry| entry.excerpts.is_some()) {
-        true if has_repeats => Some("Of a case's trials, the one nearest its mean is shown."),
-        false if book.notes.is_empty() => Some("These results hold no outputs."),
+        true if has_repeats => {
+            Some(format!("Of a {unit}'s trials, the one nearest its mean is shown."))
+        }
+        false if book.notes.is_empty() => Some("These results hold no outputs.".into()),
         _ => None,
     };
-    let search = "To search the cases, use your browser's Find.";
-    own.into_iter().chain(book.notes.iter().map(String::as_str)).chain([search]).collect()
+    let search = format!("To search the {unit}s, use your browser's Find.");
+    own.into_iter().chain(book.notes.iter().cloned()).chain([search]).collect()
 }
 
 fn tone(standing: Standing) -> Tone {

@@ -20,7 +20,10 @@ pub(crate) fn draw(report: &Report) -> String {
     let room = Report::limits(report.casebooks.len()).any;
     let books = report.casebooks.iter().enumerate();
     let cases: String = books.map(|(number, book)| cases::draw(book, number, room)).collect();
-    let skip = if cases.is_empty() { "" } else { r##"<a href="#cases-0">Go to the cases</a>"## };
+    let skip = report.casebooks.first().map(|book| book.unit);
+    let skip = skip
+        .map(|unit| format!(r##"<a href="#cases-0">Go to the {unit}s</a>"##))
+        .unwrap_or_default();
     let version = env!("CARGO_PKG_VERSION");
     format!(
         r#"<!DOCTYPE html>

@@ -13,11 +13,11 @@ pub fn lay_out_signals(signals: &Signals, page: &mut Page) {
     let mut table = Table::new(&[
         "",
         ">pooled",
-        ">same case",
+        &format!(">same {}", signals.unit),
         ">and arm",
         &interval,
         ">pairs",
-        ">cases",
+        &format!(">{}s", signals.unit),
         ">Holm p",
         "verdict",
     ]);

@@ -4,7 +4,7 @@ mod texts;
 
 use std::collections::HashSet;
 
-use trialgate_datasets::{Experiment, Observations, Results, column};
+use trialgate_datasets::{Experiment, Observations, Results, Unit, column};
 use trialgate_records::{Result, named_enum};
 use trialgate_stats::{Level, Tally};
 
@@ -46,6 +46,8 @@ pub struct Casebook {
     pub runs: Vec<String>,
     /// The name of the metric behind [`Side::value`].
     pub metric: String,
+    /// What the cases are called.
+    pub unit: Unit,
     /// The cases, by standing and then by id.
     pub cases: Vec<Entry>,
     /// What a reader should know about the texts.
@@ -113,7 +115,7 @@ impl Casebook {
         };
         let entries = run.ids.iter().zip(sides(run, &metric, 0));
         let cases = entries.map(|(id, side)| entry(id, side.standing(), vec![Some(side)]));
-        Self::sorted(vec![results.experiment.name.clone()], &metric, cases.collect())
+        Self::sorted(&[&results.experiment], &metric, cases.collect())
     }
 
     /// The cases of the runs behind `comparison`. Fixed and broken are as it has them.
@@ -145,8 +147,7 @@ impl Casebook {
         let only_in_b = b.ids.iter().zip(&of_b).filter(|(id, _)| a.ids.find(id).is_none());
         let only_in_b =
             only_in_b.map(|(id, &side)| entry(id, Standing::Unpaired, vec![None, Some(side)]));
-        let names = Experiment::labels(&runs.map(|run| &run.experiment));
-        Ok(Self::sorted(names, metric, in_a.chain(only_in_b).collect()))
+        Ok(Self::sorted(&runs.map(|run| &run.experiment), metric, in_a.chain(only_in_b).collect()))
     }
 
     /// The cases of each standing that has any.
@@ -154,9 +155,16 @@ impl Casebook {
         self.cases.chunk_by(|one, next| one.standing == next.standing)
     }
 
-    fn sorted(runs: Vec<String>, metric: &Metric, mut cases: Vec<Entry>) -> Self {
+    fn sorted(runs: &[&Experiment], metric: &Metric, mut cases: Vec<Entry>) -> Self {
         cases.sort_unstable_by(|a, b| (a.standing, &a.id).cmp(&(b.standing, &b.id)));
-        Self { runs, metric: metric.name.clone(), cases, notes: Vec::new() }
+        let unit = runs.last().map(|run| run.unit()).unwrap_or_default();
+        Self {
+            runs: Experiment::labels(runs),
+            metric: metric.name.clone(),
+            unit,
+            cases,
+            notes: Vec::new(),
+        }
     }
 }
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use trialgate_datasets::Results;
-use trialgate_records::{Error, Result, counted, named_enum, some_of, stable_hash};
+use trialgate_datasets::{Results, Unit};
+use trialgate_records::{Error, Result, named_enum, some_of, stable_hash};
 use trialgate_stats::ndarray::{Array2, ArrayView1, Axis};
 use trialgate_stats::{Caveat, IrtFit, IrtModel, IrtOptions, Tally, irt};
 
@@ -119,6 +119,7 @@ pub fn pick(history: &[Results], request: &PickRequest) -> Result<Picks> {
     if request.count == 0 {
         return Err(Error::usage("cannot pick 0 cases").help("ask for 1 or more"));
     }
+    let unit = history.first().map(|run| run.experiment.unit()).unwrap_or_default();
     let mut caveats = Vec::new();
     let runs = with_verdicts(history, &mut caveats)?;
     let grid = Grid::of(runs.iter().map(|&(run, _)| run));
@@ -140,7 +141,7 @@ pub fn pick(history: &[Results], request: &PickRequest) -> Result<Picks> {
     };
     let ability = if let Judge::Irt { ability, .. } = judge { Some(ability) } else { None };
     if let (Some(name), None, Some(_)) = (&request.baseline, baseline, ability) {
-        let message = format!("`{name}` is not in the history, so the cases suit its median run");
+        let message = format!("`{name}` is not in the history, so the {unit}s suit its median run");
         caveats.push(Caveat::new("unknown_baseline", message));
     }
 
@@ -155,7 +156,7 @@ pub fn pick(history: &[Results], request: &PickRequest) -> Result<Picks> {
         a.tier.cmp(&b.tier).then(merit(0)).then(merit(1)).then(hash_a.cmp(hash_b))
     });
     let cases: Vec<_> = judged.into_iter().take(request.count).map(|((pick, _), _)| pick).collect();
-    caveats.extend(shortfalls(&cases, request.count));
+    caveats.extend(shortfalls(&cases, request.count, unit));
     Ok(Picks {
         cases,
         method,
@@ -301,19 +302,18 @@ impl Judge {
     }
 }
 
-fn shortfalls(cases: &[Pick], wanted: usize) -> impl Iterator<Item = Caveat> {
+fn shortfalls(cases: &[Pick], wanted: usize, unit: Unit) -> impl Iterator<Item = Caveat> {
     let count = |tier| cases.iter().filter(|pick| pick.tier == tier).count();
     let (unseen, saturated) = (count(Tier::Unseen), count(Tier::Saturated));
     let all = (cases.len() < wanted).then(|| {
-        let all = counted(cases.len(), "case");
+        let all = unit.counted(cases.len());
         Caveat::new("all_cases", format!("asked for {wanted}, and took all {all}"))
     });
     let filled = (unseen + saturated > 0).then(|| {
         let parts = [(unseen, "with no history"), (saturated, "on which all runs agree")];
         let parts = parts.iter().filter(|(count, _)| *count > 0);
         let parts: Vec<_> = parts.map(|(count, what)| format!("{count} {what}")).collect();
-        let (telling, rest) =
-            (counted(cases.len() - unseen - saturated, "case"), parts.join(" and "));
+        let (telling, rest) = (unit.counted(cases.len() - unseen - saturated), parts.join(" and "));
         Caveat::new(
             "few_informative",
             format!("the history has {telling} both passed and failed; the rest are {rest}"),

@@ -1,7 +1,7 @@
 //! Whether something seen in a trial predicts its failure, beyond how hard its case is.
 
 use serde::Serialize;
-use trialgate_datasets::{Observations, Results, column};
+use trialgate_datasets::{Observations, Results, Unit, column};
 use trialgate_records::{Error, Result, named_enum};
 use trialgate_stats::{
     Caveat, Estimate, Resampling, Settings, Variant, WithinAuroc, auroc, auroc_within, holm,
@@ -42,6 +42,9 @@ pub struct Signals {
     pub signals: Vec<SignalRow>,
     /// The confidence level of the intervals.
     pub level: f64,
+    /// What the cases are called.
+    #[serde(skip)]
+    pub unit: Unit,
     /// What a reader should know before trusting the verdicts.
     pub caveats: Vec<Caveat>,
 }
@@ -110,7 +113,8 @@ pub fn signals(runs: &[&Results], names: &[String], analysis: &Analysis) -> Resu
             rows.push(of_column(name).row(name, settings)?);
         }
     }
-    let mut caveats = judge(&mut rows, settings.level.alpha())?;
+    let unit = runs.last().map(|run| run.experiment.unit()).unwrap_or_default();
+    let mut caveats = judge(&mut rows, settings.level.alpha(), unit)?;
     if rows.is_empty() {
         let message = match series(TOOL_ERRORS).next() {
             Some(_) => "no trace has a failure flag or a tool error",
@@ -129,7 +133,7 @@ pub fn signals(runs: &[&Results], names: &[String], analysis: &Analysis) -> Resu
             references.push(scored.row(name, settings)?);
         }
     }
-    Ok(Signals { references, signals: rows, level: settings.level.value(), caveats })
+    Ok(Signals { references, signals: rows, level: settings.level.value(), unit, caveats })
 }
 
 fn tokens(run: &Observations, trial: usize) -> Option<f64> {
@@ -138,7 +142,7 @@ fn tokens(run: &Observations, trial: usize) -> Option<f64> {
 }
 
 /// Gives each row its verdict, and returns what the verdicts leave unsaid.
-fn judge(rows: &mut [SignalRow], alpha: f64) -> Result<Vec<Caveat>> {
+fn judge(rows: &mut [SignalRow], alpha: f64, unit: Unit) -> Result<Vec<Caveat>> {
     let mut tested = Vec::new();
     for row in rows.iter_mut() {
         row.verdict = Some(SignalVerdict::TooFewPairs);
@@ -165,8 +169,8 @@ fn judge(rows: &mut [SignalRow], alpha: f64) -> Result<Vec<Caveat>> {
     }
     if rows.iter().any(|row| row.verdict == Some(SignalVerdict::TooFewPairs)) {
         caveats.push(Caveat::new("too_few_pairs", format!(
-            "a verdict needs {LEAST_PAIRS} pairs of a failed and a passed trial of one case and arm, \
-             from {LEAST_CASES} cases: run more `--trials`"
+            "a verdict needs {LEAST_PAIRS} pairs of a failed and a passed trial of one {unit} and arm, \
+             from {LEAST_CASES} {unit}s: run more `--trials`"
         )));
     }
     Ok(caveats)

@@ -1,7 +1,7 @@
 //! The course of a sweep: race, holdout, guards, decision.
 
 use jiff::Timestamp;
-use trialgate_datasets::{Query, Status, Store};
+use trialgate_datasets::{Query, Status, Store, Wording};
 use trialgate_records::{Error, Reason, Result};
 
 use super::adoptions::{self, Adoption};
@@ -234,7 +234,8 @@ impl Sweep {
         };
         if broken().next().is_some() {
             result.blocked_by = broken().map(|guard| guard.name.clone()).collect();
-            result.reasons = broken().filter_map(Guard::complaint).collect();
+            result.reasons =
+                broken().filter_map(|guard| guard.complaint(&Wording::default())).collect();
             (result.decision, result.unfinished) = (SweepDecision::Keep, false);
         }
         Ok(Some(()))
