@@ -4,8 +4,8 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use trialgate::Result;
-use trialgate::datasets::{Experiment, Status};
-use trialgate::records::{counted, quoted};
+use trialgate::datasets::Experiment;
+use trialgate::records::counted;
 use trialgate::report::numbers::dollars;
 use trialgate::report::{ForecastView, RunView};
 use trialgate::run::{Halt, Limits, Run};
@@ -113,12 +113,10 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
         Some(arms) => Run::resume(schedule, arms, false, store)?,
         None => Run::start(schedule, store)?,
     };
-    let resume = format!("trialgate toolevals run {} --resume {}", quoted(&suite.name), run.id());
     let finished = runtime.block_on(execute(run, context))?;
-    let is_unfinished = finished.experiments.iter().any(|arm| arm.status != Status::Complete);
     let mut view = RunView {
         budget: finished.budget,
-        resume: is_unfinished.then_some(resume),
+        resume: finished.resume.clone(),
         ..conclude(&finished.experiments, &query, &analysis, store)?
     };
     view.notes.extend(notes);

@@ -6,11 +6,11 @@ use std::sync::{Arc, OnceLock};
 
 use regex::RegexSet;
 use serde_json::json;
-use trialgate_datasets::{Dataset, Experiment, Status, Store};
+use trialgate_datasets::{Dataset, Experiment, Status, Store, Unit, Wording};
 use trialgate_exec::{Command, Program, files_run, is_script};
 use trialgate_experiments::run::{Arm, Forecast, Limits, Plan, Secrets};
 use trialgate_graders::Setup;
-use trialgate_records::{Digest, Error, Reason, Result, counted, named_enum, some_of};
+use trialgate_records::{Digest, Error, Reason, Result, counted, named_enum, quoted, some_of};
 
 use crate::checks::{Checks, Judges, Rule};
 use crate::driver::Driver;
@@ -150,10 +150,27 @@ impl Request {
             return Err(suite.no_task(&format!("task for `--split {split}`")));
         }
         let mut planned = self.assemble(suite, &tasks, self.pairings(suite)?, store)?;
+        planned.plan.wording = self.wording(suite, split);
         for arm in &mut planned.plan.arms {
             arm.config.insert(SPLIT.into(), split.to_string());
         }
         Ok(planned)
+    }
+
+    /// So that other commands point back to this one, and not to `exp run`.
+    fn wording(&self, suite: &Suite, split: Splits) -> Wording {
+        let run = format!("trialgate toolevals run {}", quoted(&suite.name));
+        let drivers = self.drivers.iter().map(|it| ("driver", it));
+        let variants = self.variants.iter().map(|it| ("variant", it));
+        let flags =
+            drivers.chain(variants).chain(self.shell_model.iter().map(|it| ("shell-model", it)));
+        let flags =
+            Vec::from_iter(flags.map(|(flag, value)| format!("--{flag} {}", quoted(value))));
+        Wording {
+            unit: Unit::Task,
+            resume: Some(format!("{run} --resume")),
+            rerun: Some(format!("{run} {} --split {split} -k 4 --task", flags.join(" "))),
+        }
     }
 
     pub(crate) fn pairings(&self, suite: &Suite) -> Result<Vec<Pairing>> {

@@ -106,6 +106,9 @@ fn a_run_resumes_unless_its_tool_has_changed() {
         project.json(first, 3)["resume"].as_str().unwrap().replace("trialgate ", "") + " -y";
     assert_eq!(project.read("log").lines().count(), 4);
 
+    let elsewhere = resume.replace("toolevals run notes", "exp run").replace(" -y", "");
+    project.run(&elsewhere).exits(2).says(&["trialgate toolevals run notes --resume"]);
+
     let tool = project.read("notes.sh");
     project.write("open", "").write("notes.sh", format!("{tool}# edited"));
     project.run(&resume).exits(2).says(&["its plan has changed"]);
