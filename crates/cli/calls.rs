@@ -23,7 +23,7 @@ use trialgate::{Error, Result};
 use crate::analysis::current_folder;
 use crate::capture::current_sessions;
 use crate::context::{Context, Exit};
-use crate::exp::execute::{dollars, runtime};
+use crate::exp::execute::{dollars, runtime, unless_interrupted};
 use crate::listen::{ListenArgs, stop_signal};
 
 const PORT: u16 = 4320;
@@ -281,7 +281,7 @@ fn replay(args: ReplayArgs, context: &Context) -> Result<Exit> {
             }
             Result::<_>::Ok(attempts)
         };
-        tokio::select! { biased; () = stop_signal() => None, done = work => Some(done) }
+        unless_interrupted(work).await
     });
     let Some(attempts) = attempts.transpose()? else { return Ok(Exit::Interrupted) };
     let key = client.as_ref().and_then(|client| client.api_key()).unwrap_or_default();

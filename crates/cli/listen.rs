@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use trialgate::serve::{ListenOptions, Listener};
 use trialgate::{Error, Result};
-use trialgate_exec::platform::termination;
+
+use crate::exp::execute::{exit_at_signal, interruption};
 
 const TOKEN: &str = "TRIALGATE_TOKEN";
 
@@ -58,12 +59,6 @@ impl ListenArgs {
 
 /// Ends at Ctrl-C or SIGTERM. A second one ends the process at once.
 pub async fn stop_signal() {
-    let signal = || async {
-        tokio::select! { _ = tokio::signal::ctrl_c() => {}, () = termination() => {} }
-    };
-    signal().await;
-    tokio::spawn(async move {
-        signal().await;
-        std::process::exit(crate::context::Exit::Interrupted as i32)
-    });
+    interruption().await;
+    exit_at_signal();
 }

@@ -11,10 +11,9 @@ mod trigger;
 mod validate;
 
 use trialgate::Result;
-use trialgate_exec::platform::termination;
 
 use crate::context::{Context, Exit};
-use crate::exp::execute::runtime;
+use crate::exp::execute::{runtime, unless_interrupted};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -60,15 +59,6 @@ impl Command {
     }
 }
 
-/// Runs `work` unless a signal comes first. Dropping it then kills its commands, and removes its
-/// sandboxes.
 fn until_interrupted(work: impl Future<Output = Result<Exit>>) -> Result<Exit> {
-    runtime()?.block_on(async {
-        tokio::select! {
-            biased;
-            _ = tokio::signal::ctrl_c() => Ok(Exit::Interrupted),
-            () = termination() => Ok(Exit::Interrupted),
-            exit = work => exit,
-        }
-    })
+    runtime()?.block_on(unless_interrupted(work)).unwrap_or(Ok(Exit::Interrupted))
 }

@@ -63,6 +63,25 @@ pub fn runtime() -> Result<Runtime> {
     Runtime::new().map_err(|cause| Error::new(Reason::Io, format!("cannot start threads: {cause}")))
 }
 
+/// Ends at Ctrl-C or SIGTERM.
+pub async fn interruption() {
+    tokio::select! { _ = tokio::signal::ctrl_c() => {}, () = termination() => {} }
+}
+
+/// Runs `work` unless a signal comes first. Dropping it then kills its commands, and removes its
+/// sandboxes.
+pub async fn unless_interrupted<T>(work: impl Future<Output = T>) -> Option<T> {
+    tokio::select! { biased; () = interruption() => None, done = work => Some(done) }
+}
+
+/// Has the next signal end the process at once.
+pub fn exit_at_signal() {
+    tokio::spawn(async {
+        interruption().await;
+        std::process::exit(Exit::Interrupted as i32)
+    });
+}
+
 pub async fn execute(mut run: Run, context: &Context) -> Result<Finished> {
     let Progress { done, total, .. } = run.progress();
     context.note(&format!("Run {}: {} of {total} trials to do", run.id(), total - done));
@@ -101,10 +120,7 @@ pub async fn attend<T>(
     };
     drop(bar);
     // Our handlers outlive the run. Compacting and publishing are safe to cut short.
-    tokio::spawn(async {
-        tokio::select! { _ = tokio::signal::ctrl_c() => {}, () = termination() => {} }
-        std::process::exit(Exit::Interrupted as i32)
-    });
+    exit_at_signal();
     outcome
 }
 

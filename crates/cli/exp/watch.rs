@@ -10,9 +10,9 @@ use trialgate::report::TurnView;
 use trialgate::research::{Delta, Session, Watcher};
 use trialgate::run::{Control, Recipe, Run, Watched};
 use trialgate::{Error, Result};
-use trialgate_exec::platform::{TerminalSettings, termination};
+use trialgate_exec::platform::TerminalSettings;
 
-use super::execute::Bar;
+use super::execute::{Bar, interruption};
 use super::session::command_words;
 use crate::context::{Context, Exit};
 
@@ -140,7 +140,7 @@ fn keys() -> UnboundedReceiver<Cue> {
     let (sender, cues) = unbounded_channel();
     let signalled = sender.clone();
     tokio::spawn(async move {
-        tokio::select! { _ = tokio::signal::ctrl_c() => {}, () = termination() => {} }
+        interruption().await;
         signalled.send(Cue::Quit)
     });
     let terminal = Some(Term::stderr())

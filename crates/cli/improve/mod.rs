@@ -8,13 +8,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
+use trialgate::Result;
 use trialgate::capture::{RepoScope, moment};
 use trialgate::improve::check::Verdict;
 use trialgate::improve::views::{CheckView, FixView, IssuesView, MoveView};
 use trialgate::improve::{Checked, Fix, Issue, Study};
-use trialgate::{Error, Reason, Result};
 
 use crate::context::{Context, Exit};
+use crate::exp::execute::runtime;
 use fresh::Ingest;
 use scope::ScopeArgs;
 
@@ -138,7 +139,7 @@ fn check(scope: &ScopeArgs, limit: usize, fresh: bool, context: &Context) -> Res
 
 /// Runs until it is interrupted.
 fn watch(scope: &ScopeArgs, limit: usize, interval: Duration, context: &Context) -> Result<Exit> {
-    let runtime = tokio::runtime::Runtime::new().map_err(|cause| Error::new(Reason::Io, cause))?;
+    let runtime = runtime()?;
     let mut interrupted = runtime.spawn(tokio::signal::ctrl_c());
     let mut printed = HashMap::new();
     context.note("Watching the changes to the instructions. Ctrl-C stops.");

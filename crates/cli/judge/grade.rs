@@ -16,6 +16,7 @@ use trialgate::{Error, Reason, Result};
 
 use crate::analysis::current_folder;
 use crate::context::{Context, Exit};
+use crate::exp::execute::runtime;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -84,7 +85,7 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     let version = GraderVersion { name: grader.name().into(), version: grader.version().into() };
     let standing = JudgeStanding::of(&version, &context.store.calibrations()?);
 
-    let runtime = tokio::runtime::Runtime::new().map_err(|cause| Error::new(Reason::Io, cause))?;
+    let runtime = runtime()?;
     let subject = Subject { case: &case, output: &output, trace: trace.as_deref(), meter: &meter };
     let result = runtime.block_on(grader.grade(subject));
     args.usage_file.iter().try_for_each(|path| append_usage(path, &meter))?;

@@ -43,12 +43,3 @@ pub fn become_tap(mut arguments: impl Iterator<Item = OsString>) {
         std::process::exit(shim(wiring.as_ref(), arguments.collect()));
     }
 }
-
-/// Dropping `work` at a signal kills whatever it started.
-async fn unless_interrupted<T>(work: impl Future<Output = T>) -> Option<T> {
-    tokio::select! {
-        done = work => Some(done),
-        _ = tokio::signal::ctrl_c() => None,
-        () = trialgate_exec::platform::termination() => None,
-    }
-}

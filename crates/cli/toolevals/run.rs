@@ -15,7 +15,7 @@ use trialgate::toolevals::{Project, Request, Splits, ToolPlan};
 use crate::analysis::current_folder;
 use crate::context::{Context, Exit};
 use crate::exp::conclude::{Judging, check_arms, conclude, exit};
-use crate::exp::execute::{Limiting, execute, runtime};
+use crate::exp::execute::{Limiting, execute, runtime, unless_interrupted};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -106,7 +106,7 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     arms.risk(&forecast).iter().try_for_each(|risk| context.confirm(risk, args.yes))?;
 
     let runtime = runtime()?;
-    if runtime.block_on(super::unless_interrupted(arms.prepare())).transpose()?.is_none() {
+    if runtime.block_on(unless_interrupted(arms.prepare())).transpose()?.is_none() {
         return Ok(Exit::Interrupted);
     }
     let run = match stored {

@@ -8,7 +8,7 @@ use trialgate::toolevals::{Project, Traces};
 use crate::analysis::current_folder;
 use crate::capture::current_sessions;
 use crate::context::{Context, Exit};
-use crate::exp::execute::runtime;
+use crate::exp::execute::{runtime, unless_interrupted};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -56,7 +56,7 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     if out.is_some() && !no_tools {
         let suite =
             suite().map_err(|error| error.help("declare the target, or pass `--no-tools`"))?;
-        let listed = runtime()?.block_on(super::unless_interrupted(traces.list_tools(&suite)));
+        let listed = runtime()?.block_on(unless_interrupted(traces.list_tools(&suite)));
         if listed.transpose()?.is_none() {
             return Ok(Exit::Interrupted);
         }

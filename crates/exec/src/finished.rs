@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use trialgate_records::{Fault, FaultKind};
 
 use crate::crash::Report;
@@ -44,9 +46,12 @@ impl Finished {
         })
     }
 
-    /// Whether SIGTERM ended the command, or a child of its shell.
-    pub fn was_terminated(&self) -> bool {
-        self.signal.or(self.code.map(|code| code.saturating_sub(128))) == Some(15)
+    /// Waits a moment if SIGTERM ended the command, or a child of its shell. A scheduler signals
+    /// every process of a job, and ours must hear of it before this counts as a crash.
+    pub async fn pause_if_terminated(&self) {
+        if self.signal.or(self.code.map(|code| code.saturating_sub(128))) == Some(15) {
+            tokio::time::sleep(Duration::from_millis(500)).await;
+        }
     }
 
     /// Whether the command died of an uncaught exception other than a failed assertion.

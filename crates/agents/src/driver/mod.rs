@@ -186,10 +186,7 @@ impl Agent {
 
         let before = (self.kind == AgentKind::Command).then(|| command::footprint(sandbox));
         let (finished, cut) = process.run_or_cut(work.instruction.as_bytes()).await?;
-        if finished.was_terminated() {
-            // A scheduler signals every process of a job. Ours must hear of it first.
-            tokio::time::sleep(Duration::from_millis(500)).await;
-        }
+        finished.pause_if_terminated().await;
         let left_marks = || before.is_some_and(|before| before != command::footprint(sandbox));
         outcome::read(self.kind, finished, cut, transcripts.as_deref(), work, left_marks)
             .map_err(|fault| self.with_advice(fault))

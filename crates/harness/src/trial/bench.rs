@@ -165,9 +165,8 @@ impl Bench {
             Result::<_>::Ok((stripped, screening.tampered))
         })?;
         let outcome = command.run(b"").await;
-        if outcome.as_ref().is_ok_and(|finished| finished.was_terminated()) {
-            // A scheduler signals every process of a job. Ours must hear of it first.
-            tokio::time::sleep(Duration::from_millis(500)).await;
+        if let Ok(finished) = &outcome {
+            finished.pause_if_terminated().await;
         }
         let verification = Verification {
             verifier: verdict(&check.command, &outcome, &self.redactor),

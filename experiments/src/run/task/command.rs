@@ -131,10 +131,7 @@ impl Task for CommandTask {
             None => text_of(call.input),
         };
         let finished = command.run(stdin.as_bytes()).await?;
-        if finished.was_terminated() {
-            // A scheduler signals every process of a job. Ours must hear of it before this counts as a crash.
-            tokio::time::sleep(Duration::from_millis(500)).await;
-        }
+        finished.pause_if_terminated().await;
         if let Some(fault) = finished.fault() {
             return Err(fault);
         }
