@@ -5,10 +5,10 @@ use std::num::NonZeroUsize;
 use trialgate::Result;
 use trialgate::agents::Settings;
 use trialgate::harness::crosscheck::{crosscheck, reviewer};
+use trialgate::harness::suite::project_root;
 use trialgate::harness::task::Tasks;
 use trialgate::harness::trial::{BundleArm, DATASET, TrialOptions, plan};
 use trialgate::run::{Document, Halt, Run};
-use trialgate_exec::Git;
 
 use super::until_interrupted;
 use crate::analysis::current_folder;
@@ -47,7 +47,7 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     };
     experiments.retain(|it| it.dataset.as_ref().is_some_and(|dataset| dataset.name == DATASET));
     if let Some(solver) = &args.solver {
-        let settings = Settings::of_project(Git::root_of(&folder).unwrap_or(&folder))?;
+        let settings = Settings::of_project(project_root(&folder))?;
         let arms = vec![BundleArm::new(None, settings.resolve(store, solver)?.bundle)];
         let schedule = plan("crosscheck", vec![task.clone()], arms, &TrialOptions::default())?
             .schedule(store)?;

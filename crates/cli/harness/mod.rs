@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use trialgate::Result;
 use trialgate::agents::{Bundle, Settings};
 use trialgate::harness::ab::{BundleListView, SnapshotView};
-use trialgate_exec::Git;
+use trialgate::harness::suite::project_root;
 
 use crate::analysis::current_folder;
 use crate::context::{Context, Exit};
@@ -59,7 +59,7 @@ impl Command {
 
 fn project() -> Result<PathBuf> {
     let here = current_folder()?;
-    Ok(Git::root_of(&here).unwrap_or(&here).into())
+    Ok(project_root(&here).into())
 }
 
 fn snapshot(args: SnapshotArgs, context: &Context) -> Result<Exit> {

@@ -89,8 +89,7 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     let subject = Subject { case: &case, output: &output, trace: trace.as_deref(), meter: &meter };
     let result = runtime.block_on(grader.grade(subject));
     args.usage_file.iter().try_for_each(|path| append_usage(path, &meter))?;
-    let redactor =
-        grader.secrets().iter().fold(environment_redactor(), |all, key| all.with_secret(key));
+    let redactor = environment_redactor().with_secrets(grader.secrets());
     let grade = match result {
         Ok(grade) => grade,
         Err(GraderError(cause)) => {

@@ -130,8 +130,7 @@ pub async fn crosscheck(
     let reference =
         task.reference().map(|it| shown(&String::from_utf8_lossy(&it.diff), &it.output));
     let case = Case { expected: reference.map(Into::into), ..Case::new(&id, &*task.instruction) };
-    let redactor =
-        reviewer.secrets().iter().fold(environment_redactor(), |all, key| all.with_secret(key));
+    let redactor = environment_redactor().with_secrets(reviewer.secrets());
     let (meter, mut rulings) = (Meter::default(), Vec::new());
     for (experiment, trial, (work, verifier)) in chosen {
         let subject = Subject { case: &case, output: &work, trace: None, meter: &meter };

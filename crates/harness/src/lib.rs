@@ -12,12 +12,4 @@ pub mod trigger;
 pub mod validate;
 pub mod views;
 
-/// A `&'static` regex that compiles on first use.
-macro_rules! pattern {
-    ($source:expr) => {{
-        static PATTERN: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new($source).expect("a valid pattern"));
-        &*PATTERN
-    }};
-}
-pub(crate) use pattern;
+use trialgate_records::pattern;

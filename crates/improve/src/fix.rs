@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use trialgate_records::{Error, Reason, Result, counted, named_enum};
+use trialgate_records::{Error, Reason, Result, counted, named_enum, single_spaced};
 
 use crate::{Issue, Remedy};
 
@@ -126,9 +126,8 @@ fn usual_file(root: &Path, agent: &str) -> PathBuf {
 
 /// What to append to `text`; `None` if it says that already, however it is wrapped.
 fn addition(text: &str, line: &str) -> Option<String> {
-    let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
     let is_dos = 2 * text.matches("\r\n").count() > text.matches('\n').count();
     let ending = if is_dos { "\r\n" } else { "\n" };
     let lead = if text.is_empty() || text.ends_with('\n') { "" } else { ending };
-    (!words(text).contains(&words(line))).then(|| format!("{lead}- {line}{ending}"))
+    (!single_spaced(text).contains(&single_spaced(line))).then(|| format!("{lead}- {line}{ending}"))
 }

@@ -13,6 +13,7 @@ pub mod views;
 
 use std::sync::LazyLock;
 
+use trialgate_records::single_spaced;
 use trialgate_redact::{Personal, Redactor, environment_redactor, excerpt};
 
 pub use fix::{Fix, FixOutcome};
@@ -30,7 +31,7 @@ fn redacted(text: &str) -> String {
 
 /// The start of that, on one line.
 fn shown(text: &str) -> String {
-    excerpt(&redacted(text).split_whitespace().collect::<Vec<_>>().join(" "), 160).into_owned()
+    excerpt(&single_spaced(&redacted(text)), 160).into_owned()
 }
 
 /// As much of a commit's id as people read.

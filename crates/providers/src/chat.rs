@@ -1,7 +1,7 @@
 //! A request and a reply, in the same shape for every API.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 use trialgate_records::{Usage, named_enum};
 
 /// What to ask a model.
@@ -23,6 +23,12 @@ impl ChatRequest {
     pub fn new(system: Option<String>, prompt: String) -> Self {
         Self { system, messages: vec![Message::User(prompt)], ..Self::default() }
     }
+}
+
+/// The schema of an object with exactly these fields, as [`ChatRequest::schema`] requires it.
+pub fn object_schema(properties: Value) -> Value {
+    let required: Vec<_> = properties.as_object().into_iter().flat_map(Map::keys).collect();
+    json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
 }
 
 /// One turn of a conversation.

@@ -30,7 +30,7 @@ mod replay;
 mod retry;
 mod spec;
 
-pub use chat::{ChatRequest, Message, Reply, Stop, Tool, ToolCall};
+pub use chat::{ChatRequest, Message, Reply, Stop, Tool, ToolCall, object_schema};
 pub use client::Client;
 pub use http::{Endpoint, MAX_RESPONSE_BYTES, MAX_STREAM_BYTES, is_event_stream};
 pub use overheard::Overheard;

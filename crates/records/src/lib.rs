@@ -21,7 +21,7 @@ pub use fault::{Fault, FaultKind};
 pub use llm::{LlmUse, RequestPart};
 pub use score::{Grade, GraderError, JUDGE_VERSION_PREFIX, Score};
 pub use seq::{FeedbackMode, History, Seq, SeqAttempt, SeqTerms};
-pub use text::{counted, quoted, shorten, some_of, text_of};
+pub use text::{counted, last_lines, quoted, shorten, single_spaced, some_of, text_of};
 pub use trial::{Graded, Outcome, Trial};
 pub use usage::{Charge, Meter, Price, Spend, Usage};
 

@@ -18,6 +18,16 @@ pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
     }
 }
 
+/// `text` on one line, with one space between its words.
+pub fn single_spaced(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The last `count` lines of `text`.
+pub fn last_lines(text: &str, count: usize) -> impl Iterator<Item = &str> {
+    text.lines().rev().take(count).collect::<Vec<_>>().into_iter().rev()
+}
+
 /// A count with its noun: `1 case`, `2 cases`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

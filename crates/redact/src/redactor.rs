@@ -90,6 +90,12 @@ impl Redactor {
         self
     }
 
+    /// As [`with_secret`](Self::with_secret), for each of `values`.
+    #[must_use]
+    pub fn with_secrets(self, values: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        values.into_iter().fold(self, |all, value| all.with_secret(value.as_ref()))
+    }
+
     /// `text` without its credentials; borrowed if it has none.
     ///
     /// JSON is redacted string by string, so it stays JSON, and its other bytes stay as they are.

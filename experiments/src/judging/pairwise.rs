@@ -108,11 +108,7 @@ impl Panelist {
         cap_usd: Option<f64>,
         tick: &dyn Fn(),
     ) -> (Vec<Preference>, Option<f64>) {
-        let redactor = self
-            .judge
-            .secrets()
-            .iter()
-            .fold(environment_redactor(), |all, key| all.with_secret(key));
+        let redactor = environment_redactor().with_secrets(self.judge.secrets());
         let (spent, streak) = (&Cell::new(Spend::default()), &Cell::new(0));
         let judge_one = async |contest: &Contest| {
             let (orders, asked) = match &contest.outputs {

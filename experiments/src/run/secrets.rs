@@ -49,7 +49,7 @@ impl Secrets {
 
     /// A redactor of these, and of those in the environment.
     pub fn redactor(&self) -> Redactor {
-        self.0.iter().fold(environment_redactor(), |redactor, secret| redactor.with_secret(secret))
+        environment_redactor().with_secrets(&self.0)
     }
 }
 

@@ -7,12 +7,12 @@ use async_trait::async_trait;
 use futures_util::future::join_all;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::{Map, Value, json};
-use trialgate_providers::ProviderSpec;
+use trialgate_providers::{ProviderSpec, object_schema};
 use trialgate_records::{Error, Grade, GraderError, Result};
 
 use super::model::{Model, Question};
 use super::prompt::Prompt;
-use super::reply::{Fields, object_schema};
+use super::reply::Fields;
 use super::{Common, Judge, JudgeRule, default_pass_threshold, keys, require_text};
 use crate::code::{Check, Halt, Rule, Sample, require, require_share};
 use crate::trace::{CheckSpec, TraceCheck};

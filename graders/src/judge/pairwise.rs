@@ -1,10 +1,11 @@
 //! `pairwise`: one model says which of two outputs is better.
 
 use serde_json::{Value, json};
+use trialgate_providers::object_schema;
 use trialgate_records::{Case, GraderError, Meter, Result};
 
 use super::model::Question;
-use super::reply::{Fields, object_schema};
+use super::reply::Fields;
 use super::rubric::Briefed;
 use super::{JudgeRule, Rubric, keys};
 use crate::Setup;

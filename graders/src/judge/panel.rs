@@ -4,12 +4,12 @@ use async_trait::async_trait;
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use trialgate_providers::ProviderSpec;
+use trialgate_providers::{ProviderSpec, object_schema};
 use trialgate_records::{Error, Grade, GraderError, Result};
 
 use super::model::{Model, Question, server};
 use super::prompt::Prompt;
-use super::reply::{Fields, Said, object_schema};
+use super::reply::{Fields, Said};
 use super::{Common, Judge, JudgeRule, keys, require_text};
 use crate::code::require;
 use crate::{Setup, Subject};

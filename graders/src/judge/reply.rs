@@ -37,12 +37,6 @@ pub(super) struct Said<T> {
     pub reason: String,
 }
 
-/// The schema of an object with exactly these fields, as the vendors require it.
-pub(super) fn object_schema(properties: Value) -> Value {
-    let required: Vec<_> = properties.as_object().into_iter().flat_map(Map::keys).collect();
-    json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
-}
-
 /// The one verdict in `reply`: in a JSON object, or else alone on the first line. What the judge
 /// copied from a graded output is not its verdict.
 pub(super) fn verdict<T: PartialEq>(

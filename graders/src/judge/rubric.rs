@@ -3,12 +3,12 @@
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use trialgate_providers::ProviderSpec;
+use trialgate_providers::{ProviderSpec, object_schema};
 use trialgate_records::{Grade, GraderError, Result};
 
 use super::model::{Model, Question};
 use super::prompt::Prompt;
-use super::reply::{Fields, Said, object_schema};
+use super::reply::{Fields, Said};
 use super::{Common, Judge, JudgeRule, default_pass_threshold, keys, require_text};
 use crate::code::require_share;
 use crate::{Setup, Subject};

@@ -14,7 +14,7 @@ use trialgate_agents::{Agent, AgentKind, AgentRun, Assignment, Budget, Ending, S
 use trialgate_agents::{remove_inside, write_inside};
 use trialgate_capture::{SessionStore, Settings};
 use trialgate_providers::{Provider, Upstream};
-use trialgate_records::{Error, Fault, Reason, Result};
+use trialgate_records::{Error, Fault, Reason, Result, last_lines};
 use trialgate_serve::{ListenOptions, Listener};
 use trialgate_trace::{Body, Event};
 
@@ -236,8 +236,6 @@ impl Continuation<'_> {
             Ok(done) => (done.code == Some(0), done.stdout + &done.stderr),
             Err(fault) => (false, fault.message),
         };
-        let lines: Vec<_> = said.lines().collect();
-        let last = &lines[lines.len().saturating_sub(OUTPUT_LINES)..];
-        Some(Verified { pass, output: last.iter().map(|&line| line.into()).collect() })
+        Some(Verified { pass, output: last_lines(&said, OUTPUT_LINES).map(Into::into).collect() })
     }
 }

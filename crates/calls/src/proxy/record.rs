@@ -193,7 +193,7 @@ impl Recorder {
         let mut exchange = split
             .request(sent)
             .map_err(|_| Error::input("the request is no JSON object with a list of messages"))?;
-        let hide = sent.keys.iter().fold(Redactor::blank(), |all, key| all.with_secret(key));
+        let hide = Redactor::blank().with_secrets(&sent.keys);
         let usage = heard.as_ref().ok().and_then(|it| usage_of(&it.reply));
         match heard {
             Ok(Overheard { id, reply }) => exchange.reply = Some(answer_of(id, reply)),

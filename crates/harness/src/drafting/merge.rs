@@ -2,12 +2,12 @@
 
 use serde::Deserialize;
 use serde_json::json;
-use trialgate_providers::{ChatRequest, Message};
+use trialgate_providers::{ChatRequest, Message, object_schema};
 use trialgate_records::{Error, Reason, Result, shorten};
 
 use super::ledger::Speaker;
 use super::{Ledger, Obligation, redactor};
-use crate::suite::{Author, object_schema, objects};
+use crate::suite::{Author, objects};
 
 const REPLIES: usize = 3;
 const MESSAGE_CHARS: usize = 8000;

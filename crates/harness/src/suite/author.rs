@@ -7,7 +7,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use trialgate_datasets::Store;
 use trialgate_experiments::run::{Document, Limits};
-use trialgate_providers::{ChatRequest, Client, Prices, Provider, ProviderSpec, Retrier};
+use trialgate_providers::{
+    ChatRequest, Client, Prices, Provider, ProviderSpec, Retrier, object_schema,
+};
 use trialgate_records::{Digest, Error, Fault, FaultKind, Reason, Result};
 use trialgate_redact::{environment_redactor, excerpt};
 
@@ -110,12 +112,6 @@ impl Author {
         let attempted = Retrier::new(Limits::default().retries, None).run(attempt).await;
         attempted.result.map(|reply| reply.text)
     }
-}
-
-/// The schema of an object with exactly these fields.
-pub(crate) fn object_schema(fields: Value) -> Value {
-    let required: Vec<_> = fields.as_object().into_iter().flat_map(|all| all.keys()).collect();
-    json!({ "type": "object", "properties": fields, "required": required, "additionalProperties": false })
 }
 
 /// The JSON objects in a reply, which may be in a code fence or among prose.

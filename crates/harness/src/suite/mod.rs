@@ -14,8 +14,8 @@ mod run;
 mod view;
 
 pub use add::add_case;
+pub(crate) use author::objects;
 pub use author::{Author, named_model};
-pub(crate) use author::{object_schema, objects};
 pub(crate) use file::as_toml;
 pub use file::{DEFAULT_TRIALS, Purpose, Suite, SuiteType};
 pub use init::{

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use trialgate_experiments::analysis::JudgeStanding;
-use trialgate_records::{counted, quoted, shorten, some_of};
+use trialgate_records::{counted, quoted, shorten, single_spaced, some_of};
 use trialgate_report::numbers::{bounds, dollars, percent};
 use trialgate_report::{Page, Table, Tone, View, lay_out_spend};
 
@@ -183,5 +183,5 @@ impl SuiteResult {
 
 /// The start of `text`, for a table's cell.
 pub(crate) fn one_line(text: &str, limit: usize) -> String {
-    shorten(&text.split_whitespace().collect::<Vec<_>>().join(" "), limit).into()
+    shorten(&single_spaced(text), limit).into()
 }

@@ -63,7 +63,7 @@ pub(super) fn redactor(client: &Client, url: &Url, headers: &HeaderMap) -> Redac
         .map(|pair| pair.split_once('=').map_or(pair, |it| it.1));
     let in_url =
         raw.chain(decoded.iter().map(AsRef::as_ref)).chain([url.username()]).chain(url.password());
-    sent.chain(in_url).fold(Redactor::new([]), Redactor::with_secret)
+    Redactor::new([]).with_secrets(sent.chain(in_url))
 }
 
 pub(crate) fn client(url: &Url, headers: HeaderMap) -> Result<Client> {

@@ -187,7 +187,7 @@ impl Tape {
     /// The counts of its calls, and their whole answers with credentials removed.
     pub fn finish(&self, redactor: &Redactor) -> (LlmUse, Vec<Recording>) {
         let State { calls, usage, failure, secrets, .. } = std::mem::take(&mut *self.state());
-        let own = secrets.iter().fold(Redactor::new([]), |own, secret| own.with_secret(secret));
+        let own = Redactor::new([]).with_secrets(secrets.iter());
         let redacted = |text: &str| own.redact(&redactor.redact(text)).into_owned();
         let clean = |call: Call| {
             let answer = String::from_utf8_lossy(&call.bytes);

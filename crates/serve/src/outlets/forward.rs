@@ -12,6 +12,7 @@ use prost::Message;
 use serde::Deserialize;
 use serde_json::json;
 use trialgate_capture::{Live, Mode, SessionStore, Settings};
+use trialgate_exec::Git;
 use trialgate_experiments::run::Document;
 use trialgate_records::{Digest, Error, Fault, Result, counted};
 
@@ -118,7 +119,7 @@ impl Forward {
         let url = &from_variable.or(endpoint).ok_or_else(missing)?;
         let address =
             Address { section: &section, url, headers: &headers, encoding, is_otlp: true };
-        let root = folder.ancestors().find(|it| it.join(".git").exists()).unwrap_or(folder);
+        let root = Git::root_of(folder).unwrap_or(folder);
         let outlet = Outlet::new("forward", &address, Some(own), notify)?;
         // Another endpoint has not had what this one has.
         let url = outlet.endpoint.url();

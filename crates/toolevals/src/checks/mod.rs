@@ -16,7 +16,9 @@ use trialgate_exec::{Command, Finished};
 use trialgate_experiments::run::Document;
 use trialgate_graders::{GraderSpec, Setup, Subject};
 use trialgate_mcp::TapRecord;
-use trialgate_records::{Case, Error, Fault, FaultKind, Grade, GraderError, Meter, Result};
+use trialgate_records::{
+    Case, Error, Fault, FaultKind, Grade, GraderError, Meter, Result, last_lines,
+};
 use trialgate_redact::excerpt;
 
 use crate::ToolTask;
@@ -88,9 +90,8 @@ impl Checked {
             Ok(grade) => (Some(grade.pass), grade.reason),
             Err(GraderError(cause)) => (None, cause),
         };
-        let lines: Vec<_> = output.trim_end().lines().collect();
-        let last = &lines[lines.len().saturating_sub(OUTPUT_LINES)..];
-        let output = last.iter().map(|line| excerpt(line, LINE_CHARS).into()).collect();
+        let last = last_lines(output.trim_end(), OUTPUT_LINES);
+        let output = last.map(|line| excerpt(line, LINE_CHARS).into()).collect();
         Self { name: name.into(), pass, reason, output }
     }
 }

@@ -5,14 +5,13 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use trialgate_datasets::{CaseColumns, Dataset, ImportedCases, NewCase};
-use trialgate_providers::{Endpoint, ProviderSpec};
+use trialgate_providers::{Endpoint, ProviderSpec, object_schema};
 use trialgate_records::{Case, Error, Result, counted, text_of};
 use trialgate_redact::environment_redactor;
 
 use super::{Content, Init};
 use crate::pattern;
 use crate::suite::add::{cases_suite, line_of};
-use crate::suite::author::object_schema;
 use crate::suite::paths::{CASES_FILE, SUITE_FILE, path_from, shown};
 use crate::suite::{DEFAULT_TRIALS, Purpose, SuiteType};
 
