@@ -6,13 +6,13 @@ mod guards;
 mod proxy;
 mod run;
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::process::Child;
 
 use serde_json::{Value, json};
 
 use crate::support::Project;
+use crate::support::listening::Listening;
 use crate::support::server::{Reply, Server};
 
 const KEY: &str = "plain-looking-credential";
@@ -20,7 +20,7 @@ const MODEL: &str = "claude-sonnet-4-5";
 
 /// A running `trialgate proxy`, which is killed when dropped.
 struct Proxy {
-    child: Child,
+    child: Listening,
     address: String,
     /// The session of the calls that name none.
     session: String,
@@ -28,13 +28,9 @@ struct Proxy {
 
 impl Proxy {
     fn start(project: &Project, upstream: &str, flags: &str) -> Self {
-        let mut child =
-            project.start(&format!("proxy --port 0 --upstream {upstream} {flags} --json"));
-        let mut line = String::new();
-        BufReader::new(child.stdout.take().unwrap()).read_line(&mut line).unwrap();
-        let started: Value = serde_json::from_str(&line).unwrap();
-        let text = |key: &str| started[key].as_str().unwrap().to_owned();
-        Self { child, address: text("url").replace("http://", ""), session: text("session") }
+        let (child, address, announced) =
+            Listening::start(project, &format!("proxy --upstream {upstream} {flags}"));
+        Self { child, address, session: announced["session"].as_str().unwrap().into() }
     }
 
     /// Sends a request's head and `body`. HTTP/1.0 has no chunks, and ends with the connection.
@@ -62,13 +58,6 @@ impl Proxy {
         let key = format!("x-api-key: {KEY}");
         let headers = ["x-trialgate-session: s", "anthropic-beta: some-feature", &key];
         assert_eq!(self.post("/v1/messages", &headers, body).0, 200);
-    }
-}
-
-impl Drop for Proxy {
-    fn drop(&mut self) {
-        _ = self.child.kill();
-        _ = self.child.wait();
     }
 }
 

@@ -7,17 +7,17 @@ mod sdk;
 mod sinks;
 mod spans;
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::process::Child;
 
 use serde_json::{Value, json};
 
+use crate::support::listening::Listening;
 use crate::support::{Project, Ran, signal};
 
 /// A running `trialgate serve`, which is killed when dropped.
 struct Serving {
-    child: Child,
+    child: Listening,
     /// `127.0.0.1:PORT`.
     address: String,
 }
@@ -31,12 +31,8 @@ struct Answer {
 
 impl Serving {
     fn start(project: &Project, flags: &str) -> Self {
-        let (mut child, mut line) =
-            (project.start(&format!("serve --port 0 --json {flags}")), String::new());
-        BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
-        assert!(!line.is_empty(), "{:?}", Ran::from(child.wait_with_output().unwrap()));
-        let listening: Value = serde_json::from_str(&line).unwrap();
-        Self { address: listening["url"].as_str().unwrap().replace("http://", ""), child }
+        let (child, address, _) = Listening::start(project, &format!("serve {flags}"));
+        Self { child, address }
     }
 
     fn url(&self) -> String {
@@ -96,13 +92,6 @@ impl Serving {
     fn stop(mut self) {
         signal(&self.child, "TERM");
         assert_eq!(self.child.wait().unwrap().code(), Some(0));
-    }
-}
-
-impl Drop for Serving {
-    fn drop(&mut self) {
-        _ = self.child.kill();
-        _ = self.child.wait();
     }
 }
 

@@ -1,5 +1,6 @@
 //! OpenTelemetry's own Python packages on both sides of `serve`.
 
+use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 use super::*;

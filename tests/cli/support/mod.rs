@@ -1,5 +1,6 @@
 //! A scratch project to run the program in.
 
+pub mod listening;
 pub mod server;
 
 use std::collections::BTreeMap;
