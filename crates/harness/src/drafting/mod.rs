@@ -17,7 +17,8 @@ use std::sync::LazyLock;
 use trialgate_redact::{Redactor, environment_redactor};
 
 pub use candidates::{Candidate, Candidates, Excluded, Filter, candidates, find_session};
-pub use draft::{Draft, FAILURE_TAG, Request, draft};
+pub(crate) use draft::FAILURE_TAG;
+pub use draft::{Draft, Request, draft};
 pub use ledger::{Ledger, Obligation};
 pub use views::{CandidatesView, DraftView};
 
