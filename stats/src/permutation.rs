@@ -1,6 +1,8 @@
 //! The permutation test of two independent samples.
 
 use rand::seq::SliceRandom;
+use rand::{Rng, RngExt};
+use rand_chacha::ChaCha8Rng;
 
 use crate::blocks::fill_blocks;
 use crate::numeric::search::quantile;
@@ -9,6 +11,9 @@ use crate::{Error, Estimate, Resampling, check};
 
 /// Every split is counted if that takes no more than about this many steps.
 const ENUMERATED_WORK: f64 = 1e7;
+
+/// From this many values, [`Subsets`] is quicker than shuffling, unless one sample is a sliver.
+const LARGE: usize = 256;
 
 /// Which centre of two samples to compare.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,6 +79,8 @@ pub fn permutation_test(
         f64::from(hits) / splits.round()
     } else {
         estimate.method.resampling = Some(resampling);
+        let is_large = centre == Centre::Mean && (LARGE..=16 * smaller).contains(&size);
+        let subsets = is_large.then(|| Subsets::of(&pool.sorted));
         let mut extreme = vec![false; resampling.resamples];
         fill_blocks(
             &mut extreme,
@@ -81,6 +88,13 @@ pub fn permutation_test(
             resampling.seed,
             resampling.resamples * steps,
             |rng, block| {
+                if let Some(subsets) = &subsets {
+                    let mut members = vec![0; size.div_ceil(64)];
+                    return block.fill_with(|| {
+                        subsets.draw(rng, smaller, &mut members);
+                        pool.gap_of_means(subsets.sum(&members), smaller) >= threshold
+                    });
+                }
                 let mut indexes: Vec<usize> = (0..size).collect();
                 block.fill_with(|| pool.gap(indexes.partial_shuffle(rng, smaller).0) >= threshold);
             },
@@ -103,7 +117,7 @@ impl Pool {
         let (inside, outside) = (chosen.len(), self.sorted.len() - chosen.len());
         if self.centre == Centre::Mean {
             let sum: f64 = chosen.iter().map(|&index| self.sorted[index]).sum();
-            return (sum / inside as f64 - (self.total - sum) / outside as f64).abs();
+            return self.gap_of_means(sum, inside);
         }
         // The pool is in order, so a median is found by counting bits.
         let mut members = vec![0u64; self.sorted.len().div_ceil(64)];
@@ -114,6 +128,61 @@ impl Pool {
             ranked((len - 1) / 2).midpoint(ranked(len / 2))
         };
         (median(0, inside) - median(u64::MAX, outside)).abs()
+    }
+
+    /// How far the mean of `count` values with this `sum` is from that of the rest.
+    fn gap_of_means(&self, sum: f64, count: usize) -> f64 {
+        (sum / count as f64 - (self.total - sum) / (self.sorted.len() - count) as f64).abs()
+    }
+}
+
+/// Subsets of some values, with a bit for each value.
+struct Subsets {
+    size: usize,
+    /// For each four values, the sums of their 16 subsets.
+    sums: Vec<[f64; 16]>,
+}
+
+impl Subsets {
+    fn of(values: &[f64]) -> Self {
+        let sums = |four: &[f64]| {
+            std::array::from_fn(|bits| {
+                four.iter().enumerate().filter(|(at, _)| bits >> at & 1 == 1).map(|it| it.1).sum()
+            })
+        };
+        let mut sums: Vec<[f64; 16]> = values.chunks(4).map(sums).collect();
+        sums.resize(16 * values.len().div_ceil(64), [0.0; 16]);
+        Self { size: values.len(), sums }
+    }
+
+    /// Draws `count` members, which is at most half. Each value gets in by chance, and then random
+    /// ones are added or removed. No step favours any value, so every subset is as likely.
+    fn draw(&self, rng: &mut ChaCha8Rng, count: usize, members: &mut [u64]) {
+        // The chance, in 64ths. Each of its binary digits takes a random word.
+        let chance = (64 * count + self.size / 2) / self.size;
+        members.fill_with(|| {
+            (chance.trailing_zeros()..6).fold(0, |word, digit| match chance >> digit & 1 {
+                1 => word | rng.next_u64(),
+                _ => word & rng.next_u64(),
+            })
+        });
+        let last = members.len() - 1;
+        members[last] >>= 64 * members.len() - self.size;
+        let drawn: usize = members.iter().map(|word| word.count_ones() as usize).sum();
+        let (mut wrong, to_flip) = (drawn.abs_diff(count), u64::from(drawn > count));
+        while wrong > 0 {
+            let index = rng.random_range(0..self.size);
+            let flips = u64::from(members[index / 64] >> (index % 64) & 1 == to_flip);
+            members[index / 64] ^= flips << (index % 64);
+            wrong -= flips as usize;
+        }
+    }
+
+    fn sum(&self, members: &[u64]) -> f64 {
+        let of_word = |(word, sums): (&u64, &[[f64; 16]; 16])| {
+            (0..16).map(|at| sums[at][(word >> (4 * at) & 15) as usize]).sum::<f64>()
+        };
+        members.iter().zip(self.sums.as_chunks::<16>().0).map(of_word).sum()
     }
 }
 

@@ -104,6 +104,22 @@ fn the_permutation_test_reads_groups_from_rows_or_columns() {
 }
 
 #[test]
+fn a_resampled_permutation_test_of_ones_and_zeros_has_the_hypergeometric_p_value() {
+    let project = Project::new();
+    for (groups, exact) in [([(120, 300), (140, 300)], 0.11743), ([(200, 500), (70, 150)], 0.15700)]
+    {
+        let rows = ["a", "b"].into_iter().zip(groups).flat_map(|(group, (ones, size))| {
+            (0..size).map(move |nth| format!("{group},{}", u8::from(nth < ones)))
+        });
+        project.lines("long.csv", ["g,x".to_owned()].into_iter().chain(rows));
+        let found = stats(&project, "permutation long.csv --value x --group g");
+        // About three standard errors of 10,000 resamples.
+        let p = found["estimate"]["p_value"].as_f64().unwrap();
+        assert!((p - exact).abs() < 0.011, "{p} is not {exact}");
+    }
+}
+
+#[test]
 fn judges_are_measured_as_scikit_learn_and_ppi_py_do() {
     let project = project();
     let area = stats(&project, "auroc answers.csv --label new --score confidence");
