@@ -183,6 +183,7 @@ fn join(stored: &mut Stored, more: Trace, source: i64) {
         session.title = session.title.take().or(more.session.title);
         session.cwd = session.cwd.take().or(more.session.cwd);
         session.repo = session.repo.take().or(more.session.repo);
+        session.run_id = session.run_id.take().or(more.session.run_id);
         flags.retain(|flag| flag.name == EXPOSED);
         session.flags.extend(flags);
     }
