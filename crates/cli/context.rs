@@ -45,6 +45,11 @@ impl Context {
 
     /// Prints a command's result, and keeps it for any reports.
     pub fn show(&self, view: &impl View) -> Result<Exit> {
+        self.show_if_read(view).map(|_| Exit::Done)
+    }
+
+    /// As [`show`](Self::show), for a command that would go on: `false` if the pipe is closed.
+    pub fn show_if_read(&self, view: &impl View) -> Result<bool> {
         self.reports.set_page(|| Page::of(view));
         let written = if self.json {
             let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
@@ -55,7 +60,8 @@ impl Context {
         } else {
             anstream::stdout().write_all(terminal(&Page::of(view)).as_bytes())
         };
-        printed(written)
+        let is_read = written.is_ok();
+        printed(written).map(|_| is_read)
     }
 
     /// Ends a command with its error, if any, and its reports. Those never change the exit code.

@@ -2,6 +2,7 @@
 
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use trialgate::capture::{Ingested, SessionStore, Sessions, Settings, Sources, ingest};
@@ -11,21 +12,23 @@ use crate::context::Context;
 
 const PATIENCE: Duration = Duration::from_millis(1500);
 
-/// An ingest on another thread.
+/// An ingest, and then a reading of the store, on another thread.
 pub struct Ingest {
     done: Receiver<Result<Ingested>>,
+    read: JoinHandle<Result<Sessions>>,
     deadline: Option<Instant>,
 }
 
 impl Ingest {
     pub fn start(waits: bool) -> Self {
         let (sender, done) = mpsc::channel();
-        std::thread::spawn(move || {
+        let read = std::thread::spawn(move || {
             let store = SessionStore::discover();
             let run = |settings| ingest(&store, &settings, &Sources::recent(), &|_, _| {});
             _ = sender.send(Settings::discover().and_then(run));
+            store.read()
         });
-        Self { done, deadline: (!waits).then(|| Instant::now() + PATIENCE) }
+        Self { done, read, deadline: (!waits).then(|| Instant::now() + PATIENCE) }
     }
 
     /// What `question` makes of the sessions: of those already stored, if the ingest is slow.
@@ -49,9 +52,10 @@ impl Ingest {
             context.note("Ingesting transcripts…");
         }
         let done = in_time.map_or_else(|| self.done.recv(), Ok);
-        let done = done.map_err(|_| Error::new(Reason::Io, "the ingest stopped"))??;
+        let stopped = || Error::new(Reason::Io, "the ingest stopped");
+        let done = done.map_err(|_| stopped())??;
         done.problems.iter().for_each(|problem| context.note(problem));
-        let sessions = store.read()?;
+        let sessions = self.read.join().map_err(|_| stopped())??;
         let answer = question(&sessions);
         // Freeing a large index takes a while, which the answer need not wait for.
         std::thread::spawn(move || drop(sessions));

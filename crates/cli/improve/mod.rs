@@ -7,12 +7,11 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::RangedU64ValueParser;
 use trialgate::Result;
 use trialgate::capture::{RepoScope, moment};
 use trialgate::improve::check::Verdict;
 use trialgate::improve::views::{CheckView, FixView, IssuesView, MoveView};
-use trialgate::improve::{Checked, Fix, Issue, Study};
+use trialgate::improve::{Checked, Fix, Issue, Reach, Study};
 
 use crate::context::{Context, Exit};
 use crate::exp::execute::runtime;
@@ -26,7 +25,7 @@ const CHANGES_BELOW_ISSUES: usize = 3;
 
 const CHECK_HELP: &str = "\
 A session belongs to the newest commit of an instruction file that its starting commit contains.
-The exit code is 1 if a change that was judged is Regressed.
+The exit code is 1 if any change in the window is Regressed.
 
 Limits:
   The comparison is observational: harder tasks or a new model look like a regression.
@@ -40,7 +39,7 @@ pub struct Args {
     #[command(flatten)]
     scope: ScopeArgs,
     /// At most this many issues [default: 5]
-    #[arg(short = 'n', long, value_name = "N", value_parser = at_least_one())]
+    #[arg(short = 'n', long, value_name = "N", value_parser = at_least_one)]
     limit: Option<usize>,
 }
 
@@ -64,8 +63,8 @@ enum Command {
 
 #[derive(clap::Args)]
 struct CheckArgs {
-    /// At most this many changes, newest first [default: 5]
-    #[arg(short = 'n', long, value_name = "N", value_parser = at_least_one())]
+    /// Show this many of the newest changes, and any older one that is Regressed [default: 5]
+    #[arg(short = 'n', long, value_name = "N", value_parser = at_least_one)]
     limit: Option<usize>,
     /// List every session that is still flagged
     #[arg(long)]
@@ -78,8 +77,8 @@ struct CheckArgs {
     interval: Duration,
 }
 
-fn at_least_one() -> RangedU64ValueParser<usize> {
-    (1..).into()
+fn at_least_one(text: &str) -> Result<usize, &'static str> {
+    text.parse().ok().filter(|&it| it > 0).ok_or("give a whole number from 1")
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
@@ -93,7 +92,7 @@ pub fn run(Args { command, scope, limit }: Args, context: &Context) -> Result<Ex
         Some(Command::Fix { issue, target, dry_run }) => {
             let wanted = scope.scope(SESSIONS_WINDOW)?;
             let (home, ingest) = (home(&wanted.repo), Ingest::start(scope.fresh));
-            let mut study = Study::begin(wanted, 0)?;
+            let mut study = Study::begin(wanted, Reach::Newest(1))?;
             let ranked =
                 ingest.answer(context, |sessions| study.issues(sessions, home.as_ref()))?;
             let root = home.as_ref().and_then(RepoScope::root);
@@ -122,10 +121,11 @@ fn home(repo: &RepoScope) -> Option<RepoScope> {
 fn list(scope: &ScopeArgs, limit: usize, context: &Context) -> Result<Exit> {
     let wanted = scope.scope(SESSIONS_WINDOW)?;
     let (home, ingest) = (home(&wanted.repo), Ingest::start(scope.fresh));
-    let mut study = Study::begin(wanted, CHANGES_BELOW_ISSUES)?;
+    let mut study = Study::begin(wanted, Reach::Newest(CHANGES_BELOW_ISSUES))?;
     let since = moment(CHANGES_WINDOW).unwrap_or_default();
     let (ranked, checked) = ingest.answer(context, |sessions| {
-        Ok((study.issues(sessions, home.as_ref())?, study.check(sessions, since)?))
+        let ranked = study.issues(sessions, home.as_ref())?;
+        Ok((ranked, study.check(sessions, since, CHANGES_BELOW_ISSUES)?))
     })?;
     context.show(&IssuesView::new(ranked, limit, checked.changes, &scope.hints()))
 }
@@ -133,11 +133,11 @@ fn list(scope: &ScopeArgs, limit: usize, context: &Context) -> Result<Exit> {
 fn check(scope: &ScopeArgs, limit: usize, fresh: bool, context: &Context) -> Result<Checked> {
     let wanted = scope.scope(CHANGES_WINDOW)?;
     let (since, ingest) = (wanted.since, Ingest::start(fresh));
-    let mut study = Study::begin(wanted, limit)?;
-    ingest.answer(context, |sessions| study.check(sessions, since))
+    let mut study = Study::begin(wanted, Reach::Since(since))?;
+    ingest.answer(context, |sessions| study.check(sessions, since, limit))
 }
 
-/// Runs until it is interrupted.
+/// Runs until it is interrupted, or a line finds nobody to read it.
 fn watch(scope: &ScopeArgs, limit: usize, interval: Duration, context: &Context) -> Result<Exit> {
     let runtime = runtime()?;
     let mut interrupted = runtime.spawn(tokio::signal::ctrl_c());
@@ -147,8 +147,9 @@ fn watch(scope: &ScopeArgs, limit: usize, interval: Duration, context: &Context)
         for change in check(scope, limit, true, context)?.changes.iter().rev() {
             let counts = [&change.before, &change.after].map(|it| (it.sessions, it.flagged));
             let state = (change.verdict, change.provisional, counts);
-            if printed.insert(change.commit.commit.clone(), state) != Some(state) {
-                context.show(&MoveView { change })?;
+            let has_moved = printed.insert(change.commit.commit.clone(), state) != Some(state);
+            if has_moved && !context.show_if_read(&MoveView { change })? {
+                return Ok(Exit::Done);
             }
         }
         if runtime

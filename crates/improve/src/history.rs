@@ -28,6 +28,9 @@ const INSTRUCTION_FILES: [&str; 13] = [
     "*/.cursor/rules/*",
 ];
 
+/// Lists every commit, each before its parents.
+const GRAPH: &str = "--topo-order";
+
 /// A commit that changed the instruction files.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Commit {
@@ -66,6 +69,15 @@ pub struct FileStat {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Version(Option<(i64, usize)>);
 
+/// Which changes of a history are read.
+#[derive(Clone, Copy, Debug)]
+pub enum Reach {
+    /// This many of the newest.
+    Newest(usize),
+    /// All that were committed from this time on, in epoch milliseconds.
+    Since(i64),
+}
+
 /// One repository's history. It takes a few git processes, however many sessions there are.
 #[derive(Debug)]
 pub(crate) struct History {
@@ -82,14 +94,23 @@ fn parse(line: &str) -> Option<(i64, &str, impl Iterator<Item = &str>)> {
 }
 
 impl History {
-    /// The history of the checkout at `root`, with its newest `count` changes.
-    pub fn read(root: &Path, count: usize) -> Result<Self> {
-        // A session's commit may be of another repository, and must not be fetched.
-        let git = Git::new(root).env("GIT_NO_LAZY_FETCH", "1");
+    /// The history of the checkout at `root`.
+    pub fn read(root: &Path, reach: Reach) -> Result<Self> {
+        // A session's commit may be of another repository, and must not be fetched. Left to itself,
+        // git writes to a pipe once for each commit.
+        let git = Git::new(root).env("GIT_NO_LAZY_FETCH", "1").env("GIT_FLUSH", "0");
         let mut history = Self { git, changes: Vec::new(), versions: HashMap::default() };
-        let most = format!("--max-count={}", count.min(i32::MAX as usize));
-        // With paths, a commit's parents are the nearest that changed those paths.
-        let listed = history.list("HEAD\n", &[&[&*most], &INSTRUCTION_FILES[..]].concat())?;
+        let bound = match reach {
+            Reach::Newest(count) => format!("--max-count={count}"),
+            Reach::Since(time) => format!("--max-age={}", time.max(0) / 1000),
+        };
+        let (listed, graph) = std::thread::scope(|scope| {
+            let graph = scope.spawn(|| history.list("HEAD\n", &[GRAPH]));
+            // With paths, a commit's parents are the nearest that changed those paths.
+            let listed = history.list("HEAD\n", &[&[&*bound], &INSTRUCTION_FILES[..]].concat());
+            (listed, graph.join().unwrap_or_else(|cause| std::panic::resume_unwind(cause)))
+        });
+        let listed = listed?;
         let commit = |(time, id, mut parents): (i64, &str, _)| Commit {
             commit: id.into(),
             previous: Iterator::next(&mut parents).map(str::to_owned),
@@ -101,7 +122,7 @@ impl History {
         if !changes.is_empty() {
             history.describe(&mut changes)?;
             let marked = changes.iter().flat_map(|it| it.previous.iter().chain([&it.commit]));
-            history.add_commits("HEAD\n", &marked.map(String::as_str).collect())?;
+            history.add_commits(&graph?, &marked.map(String::as_str).collect());
         }
         Ok(Self { changes, ..history })
     }
@@ -116,7 +137,9 @@ impl History {
         }
         let tips: String = heads.into_iter().chain(["^HEAD"]).flat_map(|it| [it, "\n"]).collect();
         let listed = self.list(&tips, &INSTRUCTION_FILES)?;
-        self.add_commits(&tips, &listed.lines().filter_map(parse).map(|it| it.1).collect())
+        let graph = self.list(&tips, &[GRAPH])?;
+        self.add_commits(&graph, &listed.lines().filter_map(parse).map(|it| it.1).collect());
+        Ok(())
     }
 
     /// The version that `session` ran on; `None` if its commit is unknown here.
@@ -136,15 +159,13 @@ impl History {
         Ok(String::from_utf8_lossy(&listed).into())
     }
 
-    /// Gives each commit the newest of the `marked` ones that it contains.
-    fn add_commits(&mut self, tips: &str, marked: &HashSet<&str>) -> Result<()> {
-        let listed = self.list(tips, &["--topo-order"])?;
-        for (time, id, parents) in listed.lines().rev().filter_map(parse) {
+    /// Gives each commit of `graph` the newest of the `marked` ones that it contains.
+    fn add_commits(&mut self, graph: &str, marked: &HashSet<&str>) {
+        for (time, id, parents) in graph.lines().rev().filter_map(parse) {
             let own = marked.contains(id).then_some(Version(Some((time, self.versions.len()))));
             let inherited = parents.filter_map(|parent| self.versions.get(parent).copied()).max();
             self.versions.insert(id.into(), own.or(inherited).unwrap_or_default());
         }
-        Ok(())
     }
 
     fn describe(&self, changes: &mut [Commit]) -> Result<()> {

@@ -17,7 +17,7 @@ use trialgate_records::single_spaced;
 use trialgate_redact::{Personal, Redactor, environment_redactor, excerpt};
 
 pub use fix::{Fix, FixOutcome};
-pub use history::{Commit, FileStat};
+pub use history::{Commit, FileStat, Reach};
 pub use issues::{Band, CacheCost, Cause, Example, Issue, NotSeen, Remedy};
 pub use scope::{Covered, Scope};
 pub use study::{Checked, Ranked, Study};

@@ -4,8 +4,12 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
+use trialgate::capture::{Live, SessionStore, Settings};
+use trialgate::run::Document;
+use trialgate::trace::Trace;
+
 use super::*;
-use crate::support::{assert_near, signal};
+use crate::support::{assert_near, signal, wait_until};
 
 type Story = fn(Transcript) -> Transcript;
 
@@ -203,4 +207,83 @@ fn watching_prints_each_move_and_is_provisional_until_the_bound_holds() {
     assert!(last.starts_with("Helped  (holds at any look)"), "{last}");
     signal(&watch, "INT");
     assert_eq!((watch.wait().unwrap().code(), lines.count()), (Some(130), 0));
+}
+
+#[test]
+fn watching_ends_when_nobody_reads() {
+    let shop = shop(&[(1, clean)], "Be good.", &[(1, clean)]);
+    let mut watch =
+        shop.project.shell("cd shop && exec trialgate improve check --watch --interval 0.05");
+    let mut watch = watch.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    BufReader::new(watch.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    shop.add(1, clean);
+    wait_until(|| watch.try_wait().unwrap().is_some());
+    assert_eq!(watch.wait().unwrap().code(), Some(0));
+}
+
+#[test]
+fn a_regression_beyond_the_limit_is_shown_and_exits_1_while_it_is_in_the_window() {
+    let shop = shop(&[], "Be good.", &[(5, clean)]);
+    let bad = shop.commit("AGENTS.md", "Hurry.");
+    shop.add(5, unverified);
+    shop.tick(3 * 86_400);
+    let next = shop.commit("AGENTS.md", "Be brief.");
+    let newest = shop.commit("AGENTS.md", "Be kind.");
+    for flags in ["", "--repo all"] {
+        let found = shop.improve(&format!("check -n 1 {flags}"), 1);
+        assert_eq!(each(&found["changes"], "/commit"), json!([newest, bad]));
+        assert_eq!(each(&found["changes"], "/verdict"), json!(["no_sessions_yet", "regressed"]));
+        assert_eq!(found["more"], true);
+    }
+    // The version before the window's oldest change still has its own sessions.
+    let found = shop.improve("check --since 3d", 0);
+    assert_eq!(each(&found["changes"], "/previous"), json!([next, bad]));
+    assert_eq!(each(&found["changes"], "/before/sessions"), json!([0, 5]));
+    assert_eq!(found["more"], false);
+}
+
+#[test]
+fn a_session_whose_agent_was_logged_out_is_idle_and_one_with_another_error_is_not() {
+    let shop = shop(&[(1, clean)], "Be good.", &[]);
+    for error in [
+        "Not logged in · Please run /login",
+        "Invalid API key · Fix external API key",
+        r#"API Error: 401 {"error":{"type":"authentication_error","message":"Token expired."}}"#,
+        "API Error: 529 Overloaded",
+    ] {
+        shop.save("shop", Value::Null, |start| {
+            let mut all = unverified(start.prompt("Add tax.")).reply(error);
+            let last = all.lines.last_mut().unwrap();
+            last["isApiErrorMessage"] = true.into();
+            last["message"]["model"] = "<synthetic>".into();
+            all
+        });
+    }
+    let after = &change(&shop, "too_early")["after"];
+    assert_eq!([&after["sessions"], &after["idle"]], [1, 3]);
+}
+
+#[test]
+fn subagents_and_trials_count_nowhere() {
+    let shop = shop(&[(1, clean)], "Be good.", &[]);
+    let parent = shop.add(1, clean);
+    let child = json!({ "sessionId": parent, "isSidechain": true, "agentId": "x1" });
+    shop.save("shop", child, |it| destructive(it.prompt("Tidy up.")));
+    let trial = shop.add(1, unverified);
+    assert_eq!(shop.project.json("sessions --subagents", 0)["total"], 4);
+    let counts = || {
+        let (listed, change) = (shop.improve("--headless", 0), change(&shop, "too_early"));
+        json!([listed["scope"]["sessions"], listed["total"], change["after"]["sessions"]])
+    };
+    assert_eq!(counts(), json!([3, 1, 2]));
+
+    // As the proxy marks the sessions of a run.
+    let store = SessionStore::at(shop.project.path(".trialgate"));
+    let mut session = store.read().unwrap().find(&trial).unwrap().session.clone();
+    session.run_id = Some("run".into());
+    let settings = Settings::of(&Document::inline(json!({}), "", ".".as_ref())).unwrap();
+    let live = Live::open(&store, &settings).unwrap();
+    live.append_trace(Trace { session, events: Vec::new() }).unwrap().sync().unwrap();
+    assert_eq!(counts(), json!([2, 0, 1]));
+    shop.run("eval candidates --all").exits(0).says(&["a trial of an eval"]);
 }

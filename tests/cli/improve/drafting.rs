@@ -85,6 +85,17 @@ fn a_session_that_solved_its_task_becomes_one_that_validates() {
 }
 
 #[test]
+fn a_drafted_verifier_that_hangs_times_out() {
+    let shop = shop();
+    shop.add(1, solves);
+    new(&shop, &format!("--verifier 'sh {TEST} && sleep 600'"));
+    let spec = shop.project.read("t/task.toml").replace("[verifier]", "[verifier]\ntimeout_s = 1");
+    shop.project.write("t/task.toml", spec);
+    shop.run("eval import ../t").exits(0);
+    shop.run("eval validate t").exits(1).says(&["the reference", "timed out"]);
+}
+
+#[test]
 fn a_diff_that_alters_a_test_or_leaves_it_failing_is_a_near_miss() {
     let shop = shop();
     let stories: [fn(Transcript) -> Transcript; 3] = [

@@ -85,6 +85,13 @@ impl<'a> Comparison<'a> {
         let idle = sides.each_mut().map(|side| side.extract_if(.., |it| it.is_idle()).count());
         Self { commit, sides, idle }
     }
+
+    /// Whether its verdict will be Regressed, which takes only one quick test to know.
+    pub fn is_regressed(&self) -> bool {
+        let is_flagged = |member: &&&Member| member.flags().next().is_some();
+        let flagged = self.sides.each_ref().map(|side| side.iter().filter(is_flagged).count());
+        Share::new(flagged, self.sides.each_ref().map(Vec::len)).is_regression()
+    }
 }
 
 pub(crate) fn judge(comparisons: &[Comparison], sessions: &Sessions) -> Result<Vec<Change>> {

@@ -47,6 +47,11 @@ impl Verdict {
 }
 
 impl Share {
+    /// Whether, as the share of flagged sessions, it makes the verdict Regressed.
+    pub(super) fn is_regression(&self) -> bool {
+        self.sizes.iter().all(|&size| size >= LEAST_ON_A_SIDE) && self.rose()
+    }
+
     /// `6 of 8 before, 1 of 9 after`.
     fn counts(&self) -> String {
         format!(
@@ -92,7 +97,7 @@ impl Evidence {
             () if after == 0 => Verdict::NoSessionsYet,
             () if before == 0 => Verdict::NoSessionsBefore,
             () if before.min(after) < LEAST_ON_A_SIDE => Verdict::TooEarly,
-            () if self.flagged.rose() => Verdict::Regressed,
+            () if self.flagged.is_regression() => Verdict::Regressed,
             () if self.flagged.fell() || one_flag_fell => Verdict::Helped,
             () if self.work.is_some_and(|it| it.tool_calls.costlier || it.duration_ms.costlier) => {
                 Verdict::Costlier

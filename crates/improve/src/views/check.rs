@@ -45,7 +45,7 @@ impl View for CheckView {
             page.text("No commit changed the instruction files in that time. An edit counts once it is committed.");
         }
         if *more {
-            page.text("Older changes were not judged; `--limit` judges more.");
+            page.text("No other change in that time is Regressed; `--limit` shows more.");
         }
     }
 }
