@@ -15,6 +15,7 @@ mod judge;
 mod listen;
 mod mcp;
 mod reports;
+mod retyping;
 mod score;
 mod serve;
 mod stats;
@@ -45,7 +46,10 @@ struct Cli {
     report: Vec<PathBuf>,
 }
 
+// Deferring builds only the flags of the command in hand. A doc comment on an `Args` struct would
+// then replace the command's own, so those have plain comments.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Compare two runs case by case, and gate on the verdict
     Compare(exp::compare::Args),

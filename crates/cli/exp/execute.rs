@@ -13,7 +13,7 @@ use trialgate_exec::platform::termination;
 use crate::analysis::current_folder;
 use crate::context::{Context, Exit};
 
-/// The flags that bound a run without changing its results.
+// The flags that bound a run without changing its results.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Limits")]
 pub struct Limiting {

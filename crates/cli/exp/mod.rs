@@ -19,6 +19,7 @@ use trialgate::Result;
 use crate::context::{Context, Exit};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Run trials of one task, or of several arms and compare them
     Run(Box<run::Args>),

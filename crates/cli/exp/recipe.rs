@@ -24,7 +24,7 @@ pub struct Planning {
     #[command(flatten)]
     grading: Grading,
     /// Trials of each case [default: 1]
-    #[arg(long, value_name = "N")]
+    #[arg(short = 'k', long, value_name = "N")]
     trials: Option<NonZeroU32>,
     /// Fail an attempt that takes longer
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
@@ -77,7 +77,7 @@ impl Planning {
     }
 }
 
-/// The flags that a run shares with a regrade.
+// The flags that a run shares with a regrade.
 #[derive(clap::Args)]
 pub struct Grading {
     /// Add a grader: a SPEC, or a bare kind such as `exact`
@@ -121,7 +121,7 @@ struct Choosing {
     #[arg(long, value_name = "N|SHARE")]
     sample: Option<String>,
     /// Only the first N
-    #[arg(long, value_name = "N")]
+    #[arg(long, visible_alias = "limit", value_name = "N")]
     first_n: Option<usize>,
 }
 

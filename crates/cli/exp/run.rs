@@ -13,10 +13,10 @@ use trialgate::{Error, Result};
 use super::conclude::{Judging, check_arms, conclude, exit};
 use super::execute::{execute, runtime};
 use super::recipe::{AUTO, Planning};
-use super::session::command_words;
 use super::watch::Watch;
 use crate::analysis::current_folder;
 use crate::context::{Context, Exit};
+use crate::retyping::{command_words, flag, split_off};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -170,10 +170,12 @@ pub fn run(mut args: Args, context: &Context) -> Result<Exit> {
             finished.experiments[0].run_id
         ))
     };
-    let publishing = args.narrowing.publish.iter().map(|place| format!(" --publish {place}"));
+    // These are not stored, and a resume without its gate would exit 0 at any verdict.
+    let unstored = clap::Command::new("").args(["publish", "report"].map(flag));
+    let [again, _] = split_off(&<Judging as clap::Args>::augment_args(unstored));
     let mut view = RunView {
         budget: finished.budget,
-        resume: finished.resume.clone().map(|command| command + &publishing.collect::<String>()),
+        resume: finished.resume.clone().map(|command| [vec![command], again].concat().join(" ")),
         published: depot.and(args.narrowing.publish),
         ..conclude(&finished.experiments, &query, &analysis, store).map_err(is_stored)?
     };

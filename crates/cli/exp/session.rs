@@ -8,6 +8,7 @@ use crate::analysis::current_folder;
 use crate::context::{Context, Exit};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Start a session; each `exp run` in or below this folder then prints its delta
     New {
@@ -47,12 +48,4 @@ impl Command {
             }
         }
     }
-}
-
-/// The command that is running, as a user would type it.
-pub fn command_words() -> Vec<String> {
-    ["trialgate".into()]
-        .into_iter()
-        .chain(std::env::args_os().skip(1).map(|word| word.to_string_lossy().into()))
-        .collect()
 }

@@ -2,25 +2,25 @@
 
 use std::path::Path;
 
-use trialgate::records::{Split, quoted};
+use trialgate::records::Split;
 use trialgate::report::{SweepForecastView, SweepView, holdout_reach};
-use trialgate::run::{Halt, LlmOptions, Recipe, environment_redactor};
+use trialgate::run::{Halt, LlmOptions, Recipe};
 use trialgate::steer::{Sweep, SweepOptions};
 use trialgate::{Error, Reason, Result};
 
 use super::execute::{attend, runtime};
 use super::recipe::{AUTO, Planning};
-use super::session::command_words;
 use crate::analysis::{Comparing, share};
 use crate::context::{Context, Exit};
+use crate::retyping::{flag, split_off};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Tasks as for `exp run --task`, the start config first; or one spec with a matrix or arms
     #[arg(required = true, value_name = "[NAME=]SPEC")]
     configs: Vec<String>,
-    /// The most trials that the race may take [default: enough to use each of its cases once]
-    #[arg(long, value_name = "TRIALS")]
+    /// The most trials for the race; the holdout runs on top [default: enough to use each case once]
+    #[arg(long, value_name = "TRIALS", value_parser = trial_count)]
     budget: Option<usize>,
     /// The splits that confirm the winner [default: all but --split, which is train]
     #[arg(long, value_name = "SPLIT", value_delimiter = ',')]
@@ -87,17 +87,16 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
         sweep if sweep.blocked_by.is_empty() => Exit::Done,
         _ => Exit::No,
     };
-    let resume =
-        sweep.unfinished.then(|| same_command(planning.resume.is_none().then_some(&sweep.id)));
+    let resume = sweep.unfinished.then(|| {
+        // The cap is stored, so it is given again only to raise it.
+        let [_, mut words] = split_off(&clap::Command::new("").arg(flag("max-cost")));
+        words.extend(planning.resume.is_none().then(|| format!("--resume {}", sweep.id)));
+        words.extend((sweep.halt == Some(Halt::Budget)).then(|| "--max-cost MORE_USD".into()));
+        words.join(" ")
+    });
     context.show(&SweepView { sweep, resume }).and(Ok(exit))
 }
 
-fn same_command(resuming: Option<&String>) -> String {
-    let redactor = environment_redactor();
-    command_words()
-        .iter()
-        .map(|word| quoted(&redactor.redact(word)).into_owned())
-        .chain(resuming.map(|id| format!("--resume {id}")))
-        .collect::<Vec<_>>()
-        .join(" ")
+fn trial_count(text: &str) -> Result<usize, &'static str> {
+    text.parse().map_err(|_| "this counts trials; for dollars, use `--max-cost`")
 }

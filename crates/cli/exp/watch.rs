@@ -13,8 +13,8 @@ use trialgate::{Error, Result};
 use trialgate_exec::platform::TerminalSettings;
 
 use super::execute::{Bar, interruption};
-use super::session::command_words;
 use crate::context::{Context, Exit};
+use crate::retyping::command_words;
 
 pub struct Watch<'a> {
     pub context: &'a Context,

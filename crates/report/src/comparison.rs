@@ -3,7 +3,7 @@
 use serde::Serialize;
 use trialgate_datasets::Experiment;
 use trialgate_experiments::analysis::{
-    Comparison, Correction, Decision, GroupRow, Metric, MetricRow, Verdict,
+    Comparison, Correction, Decision, GroupRow, Metric, MetricRow, Policy, Verdict,
 };
 use trialgate_records::{counted, quoted, some_of};
 use trialgate_stats::Estimate;
@@ -295,6 +295,14 @@ fn evidence(comparison: &Comparison, page: &mut Page) {
     );
 }
 
+/// Whether a `no-worse` gate held for want of evidence, with no loss in sight.
+fn needs_cases_for_margin(comparison: &Comparison) -> bool {
+    let change = comparison.delta.value;
+    let gain = if comparison.metric.lower_is_better { -change } else { change };
+    let gate = comparison.gate.as_ref();
+    gain >= 0.0 && gate.is_some_and(|gate| gate.policy == Policy::NoWorse && !gate.incomplete)
+}
+
 fn next_steps(comparison: &Comparison) -> Vec<String> {
     let mut steps = Vec::new();
     let is_settled = comparison.verdict != Verdict::Inconclusive
@@ -304,6 +312,10 @@ fn next_steps(comparison: &Comparison) -> Vec<String> {
         _ if comparison.correction().is_some() => steps.push(
             "more labels would narrow the corrected interval: `trialgate judge label -n N`".into(),
         ),
+        _ if needs_cases_for_margin(comparison) => steps.push(format!(
+            "more {}s would narrow the interval; with few, `--gate=no-regression` asks only that no drop shows",
+            comparison.unit()
+        )),
         Some(cases) => steps.push(format!(
             "if the difference is real, about {cases} {}s in all would show it",
             comparison.unit()
@@ -363,7 +375,14 @@ fn quotable(comparison: &Comparison, names: &[String]) -> String {
         .clusters
         .map(|clusters| format!(" in {}", counted(clusters, "cluster")))
         .unwrap_or_default();
-    let (cases, verdict) = (comparison.unit().counted(comparison.cases), comparison.verdict);
+    let cases = comparison.unit().counted(comparison.cases);
+    // Quoted alone, "inconclusive" would contradict the figures beside it.
+    let looks_settled = delta.interval.is_some_and(|interval| !interval.contains(0.0))
+        && comparison.p_holm.or(delta.p_value).is_some_and(|p| p < 1.0 - comparison.level);
+    let verdict = match comparison.verdict {
+        Verdict::Inconclusive if looks_settled => "no verdict (see the caveats)",
+        verdict => verdict.as_str(),
+    };
     format!(
         "{} vs {}: {verdict}; {change} ({interval}, {p}, {cases}{clusters}{by}).",
         names[1], names[0]

@@ -122,16 +122,7 @@ impl RunView {
             }
             _ => {}
         }
-        if let Some(budget) = self.budget.filter(|budget| budget.unpriced_trials > 0) {
-            page.headline(
-                Tone::Doubtful,
-                "UNPRICED",
-                format!(
-                    "{} had no known cost, and counted as $0 against the cap",
-                    counted(budget.unpriced_trials, "trial")
-                ),
-            );
-        }
+        unpriced(self.budget.map_or(0, |budget| budget.unpriced_trials), page);
         for run in &self.experiments {
             run.summary.shortfalls.iter().for_each(|short| {
                 page.headline(Tone::Bad, "BELOW FLOOR", format!("{}: {short}", run.experiment.name))
@@ -264,5 +255,14 @@ impl View for RunStatus {
             self.eta_ms.map(|eta| format!("about {}", duration(eta as f64))).unwrap_or_default(),
         );
         page.field("resume", self.resume.clone().unwrap_or_default());
+    }
+}
+
+/// Warns of trials that a cap on cost could not count.
+pub(crate) fn unpriced(trials: usize, page: &mut Page) {
+    if trials > 0 {
+        let trials = counted(trials, "trial");
+        let text = format!("{trials} had no known cost, and counted as $0 against the cap");
+        page.headline(Tone::Doubtful, "UNPRICED", text);
     }
 }

@@ -69,7 +69,13 @@ impl View for SweepView {
                 (if sweep.blocked_by.is_empty() { Tone::Doubtful } else { Tone::Bad }, &sweep.start)
             }
         };
-        page.headline(tone, &format!("{} {config}", sweep.decision), sweep.reasons.join("; "));
+        let decision = if sweep.unfinished {
+            "UNDECIDED".into()
+        } else {
+            format!("{} {config}", sweep.decision)
+        };
+        page.headline(tone, &decision, sweep.reasons.join("; "));
+        crate::run::unpriced(sweep.unpriced_trials, page);
         if let Some(metric) = &sweep.metric {
             let mut table = Table::new(&["round", "config", ">so far", ">behind", ""]);
             for (number, round) in sweep.plan.rounds.iter().enumerate() {
@@ -126,7 +132,8 @@ impl View for SweepView {
                 sweep.trials, sweep.plan.exhaustive_trials
             ),
         );
-        page.field("cost", sweep.cost_usd.map(dollars).unwrap_or_default());
+        let cap = sweep.max_cost_usd.map(|cap| format!(" of {}", dollars(cap))).unwrap_or_default();
+        page.field("cost", sweep.cost_usd.map(|cost| dollars(cost) + &cap).unwrap_or_default());
         if let Some(holdout) = &sweep.holdout {
             page.text("On the holdout:");
             comparison::lay_out(holdout, page);

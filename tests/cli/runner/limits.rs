@@ -60,6 +60,15 @@ fn a_run_with_no_trial_passes_no_gate_or_floor() {
 }
 
 #[test]
+fn the_command_to_carry_on_keeps_the_gate() {
+    let project = script_project(3, "echo $input");
+    let flags = "--arm a={} --arm b={} --gate no-worse --margin 0.02 --max-cost 0 --no-cluster";
+    let resume = project.json(&format!("exp run spec.toml {flags}"), 3)["resume"].take();
+    let line = resume.as_str().unwrap().strip_prefix("trialgate ").unwrap();
+    project.run(&format!("{line} --max-cost 1")).exits(1).says(&["HOLD", "more cases would"]);
+}
+
+#[test]
 fn an_unpriced_model_has_an_unknown_cost_and_not_a_zero() {
     let server = echoing_model();
     let project = project(3, &model_task(&server));

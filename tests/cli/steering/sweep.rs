@@ -114,6 +114,24 @@ fn a_sweep_resumes_without_paying_twice() {
 }
 
 #[test]
+fn a_resumed_sweep_keeps_its_cap_and_its_own_name() {
+    let project = Project::new();
+    let task = json!({ "kind": "command", "envelope": true, "command": r#"echo '{"output": "", "cost_usd": 1}'"# });
+    project.cases(20).write("a.json", task.to_string()).write("b.json", task.to_string());
+    let sweep = "exp sweep a.json b.json -d cases.jsonl -g exact -c 1";
+    project.run(&format!("{sweep} --name whole")).exits(0);
+    let capped = project.run(&format!("{sweep} --name capped --max-cost 3")).exits(3);
+    assert!(!capped.says(&["UNDECIDED", "--max-cost MORE_USD"]).stdout.contains("--max-cost 3"));
+    let resumed = |flags, code| project.json(&format!("{sweep} --resume --name {flags}"), code);
+    assert_eq!(resumed("capped", 3)["sweep"]["cost_usd"], 3.0);
+    assert_eq!(resumed("capped --max-cost 5", 3)["sweep"]["cost_usd"], 5.0);
+    assert_eq!(resumed("capped", 3)["sweep"]["max_cost_usd"], 5.0);
+    project.run(&format!("{sweep} --resume --name other")).exits(2).says(&["named `other`"]);
+    let unpriced = "exp sweep a=cat 'b=cat -' -d cases.jsonl -g exact --max-cost 1";
+    project.run(unpriced).exits(0).says(&["UNPRICED"]);
+}
+
+#[test]
 fn a_sweep_decides_nothing_on_what_an_outage_left_or_past_a_suite_that_checks_nothing() {
     let project = Project::new();
     let flaky = "'b=read -r id; case $id in *1) echo $id;; *) exit 75;; esac'";

@@ -12,6 +12,7 @@ use trialgate::{Error, Result};
 use crate::context::{Context, Exit};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Rank runs, and mark those that could be the best
     Rank(rank::Args),

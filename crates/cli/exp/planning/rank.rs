@@ -15,7 +15,13 @@ pub struct Args {
     #[arg(required = true)]
     results: Vec<String>,
     /// Show this many runs, and any on the cost frontier
-    #[arg(long, value_name = "N", default_value_t = 20)]
+    #[arg(
+        short = 'n',
+        long = "limit",
+        visible_alias = "top",
+        value_name = "N",
+        default_value_t = 20
+    )]
     top: usize,
     /// Show every run, as `--json` always does
     #[arg(long, conflicts_with = "top")]

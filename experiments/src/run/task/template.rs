@@ -3,7 +3,7 @@
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Serde, ValueKind};
 use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior, Value, context};
-use trialgate_records::{Case, Error, Fault, FaultKind, Result, text_of};
+use trialgate_records::{Case, Error, Fault, FaultKind, Result, shorten, text_of};
 
 use super::Call;
 
@@ -98,6 +98,10 @@ fn explain(cause: &minijinja::Error) -> String {
         cause.template_source().zip(cause.range()).and_then(|(source, range)| source.get(range));
     match (cause.kind(), part) {
         (ErrorKind::UndefinedError, Some(part)) => format!("the template's `{part}` has no value"),
+        (ErrorKind::UndefinedError, None) => {
+            let line = cause.template_source().and_then(|all| all.lines().nth(cause.line()? - 1));
+            format!("a name in the template has no value: `{}`", shorten(line.unwrap_or("?"), 200))
+        }
         _ => format!(
             "the template fails on its line {}: {}",
             cause.line().unwrap_or(1),

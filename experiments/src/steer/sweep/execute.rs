@@ -1,15 +1,15 @@
 //! The course of a sweep: race, holdout, guards, decision.
 
 use jiff::Timestamp;
-use trialgate_datasets::{Query, Status, Store, Wording};
+use trialgate_datasets::{FORMAT, Query, Status, Store, Wording, write_manifest};
 use trialgate_records::{Error, Reason, Result};
 
 use super::adoptions::{self, Adoption};
 use super::stages::{Stages, trouble};
-use super::{Standing, Sweep, SweepDecision, SweepResult};
+use super::{Manifest, Standing, Sweep, SweepDecision, SweepResult};
 use crate::analysis::planning::rank;
 use crate::analysis::{Analysis, Decision, Guard, GuardState, compare};
-use crate::run::{Control, Progress};
+use crate::run::{Control, Halt, Progress};
 
 /// The cases that an outage spares are not a fair sample, so a round may lose only a few.
 const LEAST_SHARE_GRADED: f64 = 0.9;
@@ -26,7 +26,12 @@ impl Sweep {
         control: &Control,
         report: &mut (dyn FnMut(&Progress) + Send),
     ) -> Result<SweepResult> {
-        let plan = self.forecast()?;
+        let (plan, max_cost_usd) = (self.forecast()?, self.max_cost_usd);
+        if max_cost_usd.is_some() {
+            let path = self.manifest_path(store);
+            store.create(&path.with_file_name(""))?;
+            write_manifest(&path, &Manifest { format: FORMAT, max_cost_usd })?;
+        }
         let mut result = SweepResult {
             id: self.id.clone(),
             decision: SweepDecision::Keep,
@@ -44,6 +49,8 @@ impl Sweep {
             blocked_by: Vec::new(),
             trials: 0,
             cost_usd: None,
+            max_cost_usd,
+            unpriced_trials: 0,
             unfinished: false,
             halt: None,
         };
@@ -57,12 +64,17 @@ impl Sweep {
             stored,
             trials: 0,
             cost_usd: None,
+            unpriced_trials: 0,
             halt: None,
             trouble: String::new(),
         };
         let unfinished = match self.decide(&mut stages, &mut result).await {
             Ok(Some(())) => None,
-            Ok(None) => Some(format!("the sweep did not finish{}", stages.trouble)),
+            Ok(None) => Some(match stages.halt {
+                Some(Halt::Budget) => "the sweep reached `--max-cost`".into(),
+                Some(Halt::Interrupted) => "the sweep was interrupted".into(),
+                _ => format!("the sweep did not finish{}", stages.trouble),
+            }),
             Err(error) if error.reason == Reason::Incomplete => Some(error.message),
             Err(error) => return Err(error),
         };
@@ -88,6 +100,7 @@ impl Sweep {
         Ok(SweepResult {
             trials: stages.trials,
             cost_usd: stages.cost_usd,
+            unpriced_trials: stages.unpriced_trials,
             halt: stages.halt,
             ..result
         })

@@ -6,10 +6,11 @@ mod race;
 mod stages;
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde::Serialize;
-use trialgate_datasets::{Dataset, Experiment, Query, Store};
+use serde::{Deserialize, Serialize};
+use trialgate_datasets::{Dataset, Experiment, Query, Store, read_manifest};
 use trialgate_records::{Digest, Error, Reason, Result, Split, named_enum, stable_hash};
 use trialgate_stats::{Tally, rate_sensitivity};
 
@@ -55,6 +56,14 @@ pub struct Sweep {
     held_out_cases: Vec<usize>,
     suites: Vec<Arc<Dataset>>,
     stored: Vec<Experiment>,
+    max_cost_usd: Option<f64>,
+}
+
+/// What a resume must keep, beside the stages.
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    format: u32,
+    max_cost_usd: Option<f64>,
 }
 
 named_enum! {
@@ -122,6 +131,10 @@ pub struct SweepResult {
     pub trials: usize,
     /// What they cost, as far as that is known.
     pub cost_usd: Option<f64>,
+    /// The cap on that.
+    pub max_cost_usd: Option<f64>,
+    /// Under a cap, the trials whose cost is not known, and so counted as nothing.
+    pub unpriced_trials: usize,
     /// Whether trials that the decision needs were lost or never ran.
     pub unfinished: bool,
     /// What stopped it early.
@@ -175,6 +188,7 @@ impl Sweep {
         let mut sweep = Self {
             id: String::new(),
             seed: whole.seed(),
+            max_cost_usd: whole.plan().limits.max_cost_usd,
             whole,
             query,
             analysis,
@@ -196,22 +210,26 @@ impl Sweep {
         Ok(sweep)
     }
 
-    /// Takes up the stored sweep with this `id`, or else the newest with the same plan.
+    /// Takes up the stored sweep with this `id`, or else the newest with the same name and plan.
+    /// It keeps its cap on cost, unless the plan has one.
     ///
     /// # Errors
     ///
     /// If there is none, or it had another plan.
     pub fn resume(&mut self, id: Option<&str>, store: &Store) -> Result<()> {
         let (all, fingerprint) = (store.experiments()?, self.fingerprint());
-        let mut ids = all.iter().filter_map(|one| one.config.get(stages::SWEEP));
+        let name = &self.whole.plan().name;
+        let named = all.iter().filter(|one| one.name.starts_with(&format!("{name}/")));
+        let mut ids = named.filter_map(|one| one.config.get(stages::SWEEP)).peekable();
+        let cause = match ids.peek() {
+            Some(_) => format!("sweep `{name}` had other configs, cases, graders or `--budget`"),
+            None => format!("no stored sweep is named `{name}`"),
+        };
         let found = ids
             .find(|own| own.ends_with(&fingerprint) && id.is_none_or(|id| own.starts_with(id)))
             .ok_or_else(|| {
-                Error::new(
-                    Reason::NotFound,
-                    "no stored sweep has these configs, cases, graders and options",
-                )
-                .help("undo any change, or drop `--resume` to start a new sweep")
+                Error::new(Reason::NotFound, cause)
+                    .help("repeat its whole command, or drop `--resume` to start a new sweep")
             })?;
         self.id.clone_from(found);
         self.stored = all
@@ -220,7 +238,13 @@ impl Sweep {
             .cloned()
             .collect();
         self.seed = self.stored[0].seed.unwrap_or(self.seed);
+        let kept = read_manifest::<Manifest>(&self.manifest_path(store))?;
+        self.max_cost_usd = self.max_cost_usd.or(kept.and_then(|kept| kept.max_cost_usd));
         Ok(())
+    }
+
+    fn manifest_path(&self, store: &Store) -> PathBuf {
+        store.root().join("sweeps").join(format!("{}.json", self.id))
     }
 
     /// What it would do.
@@ -280,7 +304,7 @@ impl Sweep {
 
     fn stage_plan(&self, stage: &str, arms: &[usize], cases: &[usize]) -> Plan {
         let mut plan = self.whole.stage(stage, arms, cases);
-        plan.seed = Some(self.seed);
+        (plan.seed, plan.limits.max_cost_usd) = (Some(self.seed), self.max_cost_usd);
         plan
     }
 

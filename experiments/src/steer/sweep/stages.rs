@@ -18,6 +18,7 @@ pub(super) struct Stages<'a> {
     pub stored: Vec<Experiment>,
     pub trials: usize,
     pub cost_usd: Option<f64>,
+    pub unpriced_trials: usize,
     pub halt: Option<Halt>,
     /// What the last stage lost trials to.
     pub trouble: String,
@@ -48,6 +49,7 @@ impl Stages<'_> {
                 };
                 run.execute(self.control, self.report).await?;
                 let finished = run.finish()?;
+                self.unpriced_trials += finished.budget.map_or(0, |it| it.unpriced_trials);
                 self.halt = finished.halt;
                 finished.experiments
             }
