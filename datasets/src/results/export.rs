@@ -87,7 +87,7 @@ pub fn export(sources: &[Source], store: &Store, query: &Query, path: &Path) -> 
 
     let labels =
         Experiment::labels(&runs.iter().map(|(experiment, _)| experiment).collect::<Vec<_>>());
-    let mut writer = Writer::create(path, schema)?;
+    let mut writer = Writer::create(path, typed(schema))?;
     let mut rows = 0;
     for ((experiment, table), label) in runs.into_iter().zip(labels) {
         let mut design = design_of(&experiment);
@@ -103,6 +103,13 @@ pub fn export(sources: &[Source], store: &Store, query: &Query, path: &Path) -> 
         }
     }
     writer.finish().map(|()| rows)
+}
+
+/// An empty `score` would be written as text, which no query can average.
+fn typed(mut schema: Schema) -> Schema {
+    let empty_score = schema.0.iter_mut().find(|it| it.0 == column::SCORE && it.1 == Kind::Unknown);
+    empty_score.into_iter().for_each(|(_, kind)| *kind = Kind::Float);
+    schema
 }
 
 /// A run that was only ever a table has no design, and its path is nobody else's business.
@@ -214,7 +221,7 @@ impl Store {
                 (read.status, read.git, read.design);
             experiment.metric.clone_from(&query.metric);
             redact(&mut table, &redactor);
-            self.write_tables(&experiment, schema.clone(), |write| write(&table))?;
+            self.write_tables(&experiment, typed(schema.clone()), |write| write(&table))?;
             stored.push(experiment);
         }
         // Manifests go last, so that a failed import shows no run at all.

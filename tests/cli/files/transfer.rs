@@ -128,3 +128,15 @@ fn an_import_does_not_store_the_value_of_a_secret_variable() {
     project.run("exp export old -o out.csv").exits(0);
     assert!(project.read("out.csv").contains("I used [redacted:env] here"));
 }
+
+#[test]
+fn an_empty_score_is_exported_as_a_number() {
+    let project = Project::new();
+    project.write("old.csv", "case_id,pass,score\na,1,\n").run("exp import old.csv").exits(0);
+    project.write("new.csv", "case_id,pass,score\na,1,0.5\n");
+    for old in ["old", "old.csv"] {
+        project.run(&format!("exp export {old} -o old.parquet")).exits(0);
+        project.run("exp export old.parquet new.csv -o both.jsonl").exits(0);
+        assert!(project.read("both.jsonl").contains(r#""score":0.5"#));
+    }
+}
