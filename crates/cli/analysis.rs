@@ -7,7 +7,7 @@ use trialgate::records::Amount;
 use trialgate::stats::{Level, Resampling, Settings};
 use trialgate::{Error, Result};
 
-/// How to read results.
+// How to read results.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading results")]
 pub struct Reading {
@@ -38,7 +38,7 @@ impl Reading {
     }
 }
 
-/// How sure to be.
+// How sure to be.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Statistics")]
 pub struct Certainty {
@@ -57,7 +57,7 @@ impl Certainty {
     }
 }
 
-/// How to compare runs, and gate on the result.
+// How to compare runs, and gate on the result.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Comparing and gating")]
 pub struct Comparing {

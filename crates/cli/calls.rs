@@ -29,6 +29,7 @@ use crate::listen::{ListenArgs, stop_signal};
 const PORT: u16 = 4320;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Pass an agent's model calls through, and store them in its session
     Proxy(ProxyArgs),

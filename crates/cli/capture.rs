@@ -34,6 +34,7 @@ A bare word searches what was said and done.
   trialgate sessions --where 'tool:Bash ok:false' --facets model,flag";
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Store Claude Code and Codex transcripts, or OTLP and Jaeger spans, as sessions
     Ingest(IngestArgs),

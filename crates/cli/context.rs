@@ -101,7 +101,6 @@ impl Context {
     }
 
     /// Goes on only with `--yes`, or a person's yes. `risk` is a clause: "this runs a model's commands".
-    #[allow(dead_code)]
     pub fn confirm(&self, risk: &str, yes: bool) -> Result<()> {
         let agrees = || -> Result<bool> {
             let answer = self.ask(&format!("{risk}. Go on? [y/N]"))?;

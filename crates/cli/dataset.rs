@@ -14,6 +14,7 @@ use crate::context::{Context, Exit};
 const CASES_SHOWN: usize = 10;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Store a table of cases as the latest version of a dataset
     Import {
@@ -29,7 +30,7 @@ pub enum Command {
         #[arg(long, value_name = "COLUMN")]
         expected: Option<String>,
         /// The id's column [default: id; else a hash of the input]
-        #[arg(long, value_name = "COLUMN")]
+        #[arg(long, visible_alias = "case-column", value_name = "COLUMN")]
         id: Option<String>,
         /// What to remember about this version
         #[arg(long)]

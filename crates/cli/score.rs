@@ -10,6 +10,7 @@ use crate::capture::current_sessions;
 use crate::context::{Context, Exit};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Give a case, trial or session a named value
     Add(AddArgs),

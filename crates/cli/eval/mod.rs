@@ -16,6 +16,7 @@ use crate::context::{Context, Exit};
 use crate::exp::execute::{runtime, unless_interrupted};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Write a suite from cases, a description, a skill or captured sessions
     Init(Box<init::Args>),

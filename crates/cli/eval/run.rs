@@ -33,7 +33,7 @@ pub struct Args {
     limiting: Limiting,
 }
 
-/// The flags that choose an agent, and allow it to run.
+// The flags that choose an agent, and allow it to run.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Agent")]
 pub struct AgentFlags {

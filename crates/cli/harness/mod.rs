@@ -13,6 +13,7 @@ use crate::analysis::current_folder;
 use crate::context::{Context, Exit};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Store an agent's instructions, skills, hooks, MCP servers and settings as a bundle
     Snapshot(SnapshotArgs),

@@ -44,6 +44,7 @@ pub struct Args {
 }
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Append an issue's line to the instruction file; nothing is committed
     Fix {

@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long, value_name = "SPLITS")]
     tuned_on: Option<Splits>,
     /// The fewest labelled verdicts; for a code grader, labelled passes
-    #[arg(long, value_name = "N", default_value_t = Bar::default().min_n)]
+    #[arg(long, visible_alias = "min-labels", value_name = "N", default_value_t = Bar::default().min_n)]
     min_n: u64,
     /// The least κ of a calibrated judge
     #[arg(long, value_name = "K", value_parser = share, default_value_t = Bar::default().threshold)]

@@ -14,6 +14,7 @@ pub use self::weighed::Weighed;
 use crate::context::{Context, Exit};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Grade one output: exit 0 for a pass, 1 for a fail, 3 if it could not be graded
     Grade(grade::Args),
@@ -33,7 +34,7 @@ impl Command {
     }
 }
 
-/// The results and the grader that labels are about.
+// The results and the grader that labels are about.
 #[derive(clap::Args)]
 struct Subject {
     /// An experiment's or a run's id or name, `latest`, FILE or FILE#RUN

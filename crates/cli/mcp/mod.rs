@@ -25,6 +25,7 @@ helped, call exp_compare and report its verdict, interval and caveats: a differe
 pass rates is no evidence alone.";
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Serve experiments, sessions and scores to an agent, as an MCP server on stdio
     Mcp,

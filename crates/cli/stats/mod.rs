@@ -40,6 +40,7 @@ pub struct Args {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Estimate a mean or a rate
     Mean(means::MeanArgs),

@@ -13,6 +13,7 @@ use trialgate::toolevals::{SHIM_COMMAND, shim};
 use crate::context::{Context, Exit};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Have agents try a target's tasks, with each variant of it
     Run(run::Args),

@@ -99,6 +99,7 @@ impl Prepared {
                 let mut plan =
                     trial::plan(&suite.name, tasks.clone(), vec![arm], &TrialOptions::default())?;
                 plan.trials = trials.map_or(DEFAULT_TRIALS, Into::into);
+                plan.wording.unit = trialgate_datasets::Unit::Task;
                 plan
             }
             SuiteType::Triggers => {

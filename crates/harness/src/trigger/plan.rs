@@ -52,6 +52,7 @@ impl TriggerTest {
         let dataset =
             Dataset::new(&format!("triggers-{}", as_name(name)), self.prompts.all().map(case))?;
         let mut plan = Plan::new(name, dataset).grader(Loads).trials(self.prompts.k.get());
+        plan.wording.unit = trialgate_datasets::Unit::Prompt;
         let candidate = self.candidate.as_ref().map(|skill| (Some("candidate"), skill));
         for (name, skill) in
             [(candidate.and(Some("current")), &self.skill)].into_iter().chain(candidate)
