@@ -15,7 +15,11 @@ def calls(nth: int) -> Iterator[tuple[str, dict[str, str], str]]:
     """Some reads, an edit, and in most sessions a test run, which may fail."""
     for at in range(random.randint(4, 12)):
         yield "Read", {"file_path": f"src/file{at}.py"}, "value = 1\n" * 20
-    yield "Edit", {"file_path": "src/app.py", "old_string": "1", "new_string": "2"}, "Updated"
+    yield (
+        "Edit",
+        {"file_path": "src/app.py", "old_string": "1", "new_string": "2"},
+        "Updated",
+    )
     if random.random() < 0.8:
         red = f"Exit code 1\nE   {chr(65 + nth % 26)}Error: at {nth}\n=== 1 failed in 0.1s ==="
         output = red if random.random() < 0.2 else "=== 9 passed in 0.1s ==="
@@ -26,7 +30,10 @@ def turns(nth: int) -> Iterator[tuple[str, object]]:
     yield "user", f"Make part {nth} of the shop add tax to each order."
     for at, (name, arguments, output) in enumerate(calls(nth)):
         call = f"toolu_{nth:012}{at:04}"
-        yield "assistant", [{"type": "tool_use", "id": call, "name": name, "input": arguments}]
+        yield (
+            "assistant",
+            [{"type": "tool_use", "id": call, "name": name, "input": arguments}],
+        )
         result = {"type": "tool_result", "tool_use_id": call, "content": output}
         yield "user", [{**result, "is_error": output.startswith("Exit")}]
     yield "assistant", [{"type": "text", "text": "Done."}]
@@ -48,7 +55,13 @@ def main(out: Path, count: int, start: int, span: int) -> None:
                 when = time.gmtime(start + span * nth // count + at * pace)
                 stamp = time.strftime("%FT%TZ", when)
                 ids = {"sessionId": f"s{nth}", "uuid": f"{nth}-{at}"}
-                line = {"type": role, **ids, "timestamp": stamp, "cwd": cwd, "message": message}
+                line = {
+                    "type": role,
+                    **ids,
+                    "timestamp": stamp,
+                    "cwd": cwd,
+                    "message": message,
+                }
                 print(json.dumps(line), file=file)
 
 

@@ -12,9 +12,24 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 EVENTS: list[dict[str, object]] = [
     {"type": "message_start", "message": {"id": "m", "usage": {"input_tokens": 1}}},
-    {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
-    *[{"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "word "}}] * 100,
-    {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 100}},
+    {
+        "type": "content_block_start",
+        "index": 0,
+        "content_block": {"type": "text", "text": ""},
+    },
+    *[
+        {
+            "type": "content_block_delta",
+            "index": 0,
+            "delta": {"type": "text_delta", "text": "word "},
+        }
+    ]
+    * 100,
+    {
+        "type": "message_delta",
+        "delta": {"stop_reason": "end_turn"},
+        "usage": {"output_tokens": 100},
+    },
     {"type": "message_stop"},
 ]
 ANSWER = "".join(f"data: {json.dumps(event)}\n\n" for event in EVENTS).encode()
@@ -44,7 +59,9 @@ class Model(BaseHTTPRequestHandler):
 
 
 def message() -> dict[str, str]:
-    words = random.choices(["the ", "test ", "fails ", "at line ", "42\n", "return ", "value "], k=180)
+    words = random.choices(
+        ["the ", "test ", "fails ", "at line ", "42\n", "return ", "value "], k=180
+    )
     return {"role": "user", "content": "".join(words)}
 
 
@@ -60,7 +77,9 @@ def call(connection: HTTPConnection, body: bytes) -> tuple[float, float]:
 
 
 def measure(direct: HTTPConnection, proxied: HTTPConnection) -> None:
-    print("| Request | Direct | Added to the first byte | Added to the end |\n|---|--:|--:|--:|")
+    print(
+        "| Request | Direct | Added to the first byte | Added to the end |\n|---|--:|--:|--:|"
+    )
     for label, length, new, calls in SHAPES:
         messages = [message() for _ in range(length)]
         times: list[tuple[float, ...]] = []
@@ -68,8 +87,12 @@ def measure(direct: HTTPConnection, proxied: HTTPConnection) -> None:
             messages[-new:] = [message() for _ in range(new)]
             body = json.dumps({"model": "m", "messages": messages}).encode()
             times.append(call(direct, body) + call(proxied, body))
-        first, end, slow_first, slow_end = (statistics.median(column) for column in zip(*times))
-        print(f"| {label} | {end:.2f} ms | {slow_first - first:.2f} ms | {slow_end - end:.2f} ms |")
+        first, end, slow_first, slow_end = (
+            statistics.median(column) for column in zip(*times)
+        )
+        print(
+            f"| {label} | {end:.2f} ms | {slow_first - first:.2f} ms | {slow_end - end:.2f} ms |"
+        )
 
 
 def main() -> None:
@@ -77,7 +100,15 @@ def main() -> None:
     server = ThreadingHTTPServer(("127.0.0.1", 0), Model)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     upstream = f"127.0.0.1:{server.server_port}"
-    command = [sys.argv[1], "proxy", "--port", "0", "--upstream", f"http://{upstream}", "--json"]
+    command = [
+        sys.argv[1],
+        "proxy",
+        "--port",
+        "0",
+        "--upstream",
+        f"http://{upstream}",
+        "--json",
+    ]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as proxy:
         try:
             assert proxy.stdout

@@ -16,8 +16,8 @@ ID = re.compile(
 )
 
 
-def main(source, out, unit, amount):
-    by_count, amount = unit == "--sessions", int(amount)
+def main(source: str, out: str, unit: str, number: str) -> None:
+    by_count, amount = unit == "--sessions", int(number)
     templates = []
     for path in sorted(Path(source).rglob("*.json*")):
         name, text = path.relative_to(source), path.read_bytes()
@@ -29,12 +29,12 @@ def main(source, out, unit, amount):
     written = 0
     for copy in itertools.count():
         fresh = b"%04x" % copy
-        for name, text in templates:
+        for name_parts, text_parts in templates:
             if written >= (amount if by_count else amount * 10**6):
                 return
-            path = Path(out, "projects", f"{copy}-{fresh.join(name).decode()}")
+            path = Path(out, "projects", f"{copy}-{fresh.join(name_parts).decode()}")
             path.parent.mkdir(parents=True, exist_ok=True)
-            size = path.write_bytes(fresh.join(text))
+            size = path.write_bytes(fresh.join(text_parts))
             written += 1 if by_count else size
 
 

@@ -9,7 +9,9 @@ from mcp import Client, StdioServerParameters
 
 
 async def main(name: str, arguments: str, command: str, *args: str) -> None:
-    server = StdioServerParameters(command=command, args=list(args), env=dict(os.environ))
+    server = StdioServerParameters(
+        command=command, args=list(args), env=dict(os.environ)
+    )
     async with Client(server) as client:
         tools = [tool.name for tool in (await client.list_tools()).tools]
         result = await client.call_tool(name, json.loads(arguments))

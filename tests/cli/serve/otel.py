@@ -8,17 +8,24 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from google.protobuf.json_format import MessageToDict
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTraceServiceRequest,
+)
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
 AGENT = {"gen_ai.operation.name": "invoke_agent", "gen_ai.conversation.id": "order-7"}
-TOOL = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.call.result": "PRIVATE output"}
+TOOL = {
+    "gen_ai.operation.name": "execute_tool",
+    "gen_ai.tool.call.result": "PRIVATE output",
+}
 CALL: dict[str, str | float] = {
     "gen_ai.operation.name": "chat",
     "gen_ai.request.model": "m",
-    "gen_ai.input.messages": json.dumps([{"role": "user", "content": "PRIVATE prompt"}]),
+    "gen_ai.input.messages": json.dumps(
+        [{"role": "user", "content": "PRIVATE prompt"}]
+    ),
     "gen_ai.usage.input_tokens": 1000,
     "gen_ai.usage.cache_read.input_tokens": 600,
     "gen_ai.usage.cache_write.input_tokens": 100,
@@ -34,7 +41,9 @@ def export() -> None:
     with tracer.start_as_current_span("invoke_agent shop", attributes=AGENT):
         for _ in range(3):
             tracer.start_span("chat m", attributes=CALL).end()
-            with tracer.start_as_current_span("execute_tool lookup", attributes=TOOL) as tool:
+            with tracer.start_as_current_span(
+                "execute_tool lookup", attributes=TOOL
+            ) as tool:
                 tool.record_exception(ValueError("PRIVATE error"))
     provider.shutdown()
 
@@ -48,7 +57,10 @@ class Collector(BaseHTTPRequestHandler):
             for span in (span for scope in group.scope_spans for span in scope.spans):
                 assert (len(span.trace_id), len(span.span_id)) == (16, 8)
                 assert 0 < span.start_time_unix_nano <= span.end_time_unix_nano
-        print(json.dumps({"path": self.path, "export": MessageToDict(request)}), flush=True)
+        print(
+            json.dumps({"path": self.path, "export": MessageToDict(request)}),
+            flush=True,
+        )
         self.send_response(200)
         self.send_header("content-length", "0")
         self.end_headers()
