@@ -67,6 +67,18 @@ fn the_schema_has_the_keys_and_kinds_that_the_program_has() {
 #[test]
 fn the_schema_accepts_every_spec_in_the_tutorials_and_the_docs() {
     let validator = jsonschema::validator_for(&schema()).unwrap();
+    const OTHER_SETTINGS: [&str; 10] = [
+        "capture",
+        "drafting",
+        "harness",
+        "mcp",
+        "repo-tasks",
+        "sinks",
+        "suites",
+        "todo",
+        "toolevals",
+        "triggers",
+    ];
     let mut checked = 0;
     for (path, bytes) in
         ["notebooks-md", "docs"].iter().flat_map(|it| files(&repository().join(it)))
@@ -74,8 +86,8 @@ fn the_schema_accepts_every_spec_in_the_tutorials_and_the_docs() {
         let text = String::from_utf8_lossy(&bytes);
         let blocks = text.split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap());
         let whole = path.extension().filter(|end| *end == "toml").map(|_| &*text);
-        // The user's settings for captured sessions are not a spec.
-        for spec in blocks.chain(whole).filter(|toml| !toml.starts_with("[capture]")) {
+        let has_specs = !OTHER_SETTINGS.iter().any(|it| path.to_string_lossy().starts_with(it));
+        for spec in blocks.chain(whole).filter(|_| has_specs) {
             let spec: Value = toml::from_str(spec).unwrap();
             let errors: Vec<_> = validator.iter_errors(&spec).map(|it| it.to_string()).collect();
             assert!(errors.is_empty(), "{}: {errors:?}", path.display());

@@ -24,7 +24,6 @@ pub fn data(name: &str) -> Option<String> {
 }
 
 /// An installed program, if `TRIALGATE_TEST_TOOLS` names the folder of `node_modules` and `venv`.
-#[allow(dead_code)]
 pub fn tools(name: &str) -> Option<String> {
     std::env::var("TRIALGATE_TEST_TOOLS").ok().map(|folder| format!("{folder}/{name}"))
 }
