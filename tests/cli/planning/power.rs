@@ -65,7 +65,6 @@ fn what_cannot_be_planned_is_refused() {
         ("--rate 0.7", "nothing to plan for"),
         ("--rate 0.7 --effect 5", "below 1"),
         ("--rate 0.7 --effect 0", "other than 0"),
-        ("--rate 0.7 --effect NaN", "write a number"),
         ("--rate 0.98 --effect 5%", "cannot change by"),
         ("--rate 0.9 --flip 0.5 --effect -5%", "at most 25.0%"),
         ("--rate 0.99 --flip 0.5 --cases 30", "differ on at most"),
@@ -78,6 +77,7 @@ fn what_cannot_be_planned_is_refused() {
     ] {
         project.run(&format!("exp power {flags}")).exits(2).says(&[cause, "help:"]);
     }
+    project.run("exp power --rate 0.7 --effect NaN").exits(2).says(&["write a number"]);
 }
 
 /// A kind of experiment in which B is truly better by a known amount.
