@@ -2,7 +2,7 @@
 
 use trialgate::Result;
 use trialgate::capture::{NewScore, ScoreQuery, SessionStore};
-use trialgate::datasets::{ScoreConfig, ScoreSource, ScoreType, Since};
+use trialgate::datasets::{ScoreConfig, ScoreSource, ScoreType};
 use trialgate::report::scores::{ConfigView, ScoreListView, ScoreView};
 use trialgate::run::environment_redactor;
 
@@ -84,9 +84,9 @@ pub struct ListArgs {
     /// Only those of this session
     #[arg(long, value_name = "ID")]
     session: Option<String>,
-    /// Only those since a date (UTC), a time, or a while ago such as `2h` or `7d`
+    /// Only those since a local date or time, or a while ago such as `2h` or `7d`
     #[arg(long, value_name = "WHEN")]
-    since: Option<Since>,
+    since: Option<String>,
     /// How many to list
     #[arg(short = 'n', long, value_name = "N", default_value_t = 50)]
     limit: usize,

@@ -19,8 +19,7 @@ pub use results::{
 pub use store::{
     Agreement, Audit, Calibration, DatasetVersion, Design, Experiment, Git, GraderVersion,
     InfraStop, Journal, RunLock, Saved, ScoreConfig, ScoreFilter, ScoreSource, ScoreType,
-    ScoreValue, Selection, Shard, Since, Status, Store, Target, TaskMetric, Trust, TypedScore,
-    Typing,
+    ScoreValue, Selection, Shard, Status, Store, Target, TaskMetric, Trust, TypedScore, Typing,
 };
 pub use store::{EarlyStop, LookBound, Picked, StopReason, StopRule, Unit, Wording};
 pub use store::{FORMAT, Rewrite, lock_by, read_manifest, write_manifest};

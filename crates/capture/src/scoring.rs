@@ -3,13 +3,12 @@
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use trialgate_datasets::{
-    Saved, ScoreFilter, ScoreSource, ScoreType, ScoreValue, Since, Store, Target, TypedScore,
-    Typing,
+    Saved, ScoreFilter, ScoreSource, ScoreType, ScoreValue, Store, Target, TypedScore, Typing,
 };
 use trialgate_experiments::run::environment_redactor;
 use trialgate_records::{Error, Result};
 
-use crate::{SessionStore, Sessions};
+use crate::{SessionStore, Sessions, moment};
 
 const LISTED: usize = 50;
 
@@ -117,16 +116,10 @@ pub struct ScoreQuery {
     pub source: Option<ScoreSource>,
     /// Only those of this session.
     pub session: Option<String>,
-    /// Only those made at this time or later.
-    #[serde(deserialize_with = "since")]
-    pub since: Option<Since>,
+    /// Only those made at this [`moment`] or later.
+    pub since: Option<String>,
     /// At most this many; 50 unless it says.
     pub limit: Option<usize>,
-}
-
-fn since<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Since>, D::Error> {
-    let text = Option::<String>::deserialize(from)?;
-    text.map(|text| text.parse().map_err(serde::de::Error::custom)).transpose()
 }
 
 impl ScoreQuery {
@@ -137,6 +130,11 @@ impl ScoreQuery {
     /// If the target is not one, or the scores cannot be read.
     pub fn run(self, store: &Store, sessions: &SessionStore) -> Result<Vec<TypedScore>> {
         let Self { target, name, source, session, since, limit } = self;
+        let unclear = |text: &str| {
+            Error::usage(format!("`{text}` is not a time"))
+                .help("write a date such as 2026-03-31, or a while such as 2h or 7d")
+        };
+        let since = since.map(|text| moment(&text).ok_or_else(|| unclear(&text))).transpose()?;
         let whole_id = |reference: String| {
             let found =
                 sessions.read().and_then(|all| Ok(all.find(&reference)?.session.id.clone()));

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use trialgate::Result;
 use trialgate::agents::Settings;
 use trialgate::harness::crosscheck::{crosscheck, reviewer};
-use trialgate::harness::suite::project_root;
+use trialgate::harness::suite::{named_model, project_root};
 use trialgate::harness::task::Tasks;
 use trialgate::harness::trial::{BundleArm, DATASET, TrialOptions, plan};
 use trialgate::run::{Document, Halt, Run};
@@ -19,7 +19,7 @@ use crate::exp::execute::{execute, runtime};
 pub struct Args {
     /// The task's id or name
     task: String,
-    /// The reviewer: a provider and model, or a whole judge, as a TOML or JSON file or inline JSON
+    /// The reviewer: PROVIDER/MODEL, or a SPEC of a provider or of a whole judge
     #[arg(long, value_name = "SPEC")]
     judge: String,
     /// The most attempts to rule on, newest first
@@ -40,7 +40,13 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     let (store, folder) = (&context.store, current_folder()?);
     let tasks = Tasks::new(store);
     let task = tasks.find(&args.task)?.task;
-    let reviewer = reviewer(&Document::load(&args.judge, "--judge", &folder)?)?;
+    let reviewer = reviewer(&if Document::is_meant_by(&args.judge) {
+        Document::load(&args.judge, "--judge", &folder)?
+    } else {
+        let named = named_model(&args.judge, "--judge", &folder)?;
+        let spec = serde_json::json!({ "provider": named.provider, "model": named.model });
+        Document::inline(spec, "--judge", &folder)
+    })?;
     let mut experiments = match &args.experiment {
         Some(reference) => store.find_experiments(reference)?,
         None => store.experiments()?,

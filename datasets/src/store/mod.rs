@@ -31,8 +31,7 @@ pub use experiment::{
 pub use journal::Journal;
 pub use purge::{Rewrite, lock_by};
 pub use scores::{
-    Saved, ScoreConfig, ScoreFilter, ScoreSource, ScoreType, ScoreValue, Since, Target, TypedScore,
-    Typing,
+    Saved, ScoreConfig, ScoreFilter, ScoreSource, ScoreType, ScoreValue, Target, TypedScore, Typing,
 };
 pub use steering::{EarlyStop, LookBound, Picked, StopReason, StopRule};
 pub use wording::{Unit, Wording};

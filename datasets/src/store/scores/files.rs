@@ -6,9 +6,7 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
-use std::str::FromStr;
 
-use jiff::{Span, Timestamp, civil::DateTime, tz::TimeZone};
 use trialgate_records::Result;
 
 use super::{ScoreSource, Target, TypedScore, rows};
@@ -31,27 +29,8 @@ pub struct ScoreFilter {
     pub source: Option<ScoreSource>,
     /// Only those of this session.
     pub session: Option<String>,
-    /// Only those made at this time or later.
-    pub since: Option<Since>,
-}
-
-/// A moment, written as a time, as a date in UTC, or as a while ago such as `7d`.
-#[derive(Clone, Copy, Debug)]
-pub struct Since(pub Timestamp);
-
-impl FromStr for Since {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let in_utc = || text.parse::<DateTime>()?.to_zoned_datetime(TimeZone::UTC);
-        let ago = || {
-            Timestamp::now()
-                .to_zoned_datetime(TimeZone::UTC)
-                .checked_sub(text.parse::<Span>()?.abs())
-        };
-        let moment = text.parse().or_else(|_| in_utc().or_else(|_| ago()).map(|it| it.timestamp()));
-        moment.map(Self).map_err(|_| "write a date such as 2026-03-31, or a while such as 2h or 7d")
-    }
+    /// Only those made at this time, in epoch milliseconds, or later.
+    pub since: Option<i64>,
 }
 
 impl ScoreFilter {
@@ -74,7 +53,7 @@ impl ScoreFilter {
             let column = table.require(name)?;
             found.retain(|&row| column.get(row) == Cell::Text(&text));
         }
-        if let Some(since) = self.since.map(|since| since.0.as_millisecond() as f64) {
+        if let Some(since) = self.since.map(|since| since as f64) {
             let created = table.require(rows::CREATED)?;
             found.retain(|&row| created.get(row).as_f64() >= Some(since));
         }

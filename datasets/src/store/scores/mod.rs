@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use trialgate_records::{Digest, Error, Reason, Result, named_enum, shorten};
 
-pub use self::files::{ScoreFilter, Since};
+pub use self::files::ScoreFilter;
 pub use self::target::Target;
 pub use self::value::{ScoreConfig, ScoreType, ScoreValue};
 use super::{FORMAT, Store, read_manifest, write_manifest};
