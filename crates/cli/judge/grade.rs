@@ -48,14 +48,21 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<Exit> {
     let folder = current_folder()?;
-    let document = match args.grader.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'-')
-    {
-        true => Document::inline(json!({ "kind": args.grader }), "--grader", &folder),
-        false => Document::load(&args.grader, "--grader", &folder)?,
+    let build = || {
+        let is_kind = args.grader.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'-');
+        let document = match is_kind {
+            true => Document::inline(json!({ "kind": args.grader }), "--grader", &folder),
+            false => Document::load(&args.grader, "--grader", &folder)?,
+        };
+        let spec: GraderSpec = document.parse()?;
+        let setup = Setup { folder: document.folder(&[]).into(), ..Setup::default() };
+        let grader = spec.build(&setup).map_err(|error| document.blame(&["kind"], error))?;
+        Result::<_>::Ok((spec, grader))
     };
-    let spec: GraderSpec = document.parse()?;
-    let setup = Setup { folder: document.folder(&[]).into(), ..Setup::default() };
-    let grader = spec.build(&setup).map_err(|error| document.blame(&["kind"], error))?;
+    let (spec, grader) = match build() {
+        Ok(built) => built,
+        Err(error) => return no_verdict(context.fail(&error)),
+    };
     if spec.needs_expected() && args.expected.is_none() {
         return Err(Error::usage(format!(
             "grader `{}` has no answer to compare with",
@@ -76,7 +83,7 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
     {
         let error = Error::new(Reason::TraceIncomplete, format!("the trace is incomplete: {gaps}"))
             .help("pass `--allow-partial-trace` to grade the rest");
-        return Ok(context.fail(&error).max(Exit::Unfinished));
+        return no_verdict(context.fail(&error).max(Exit::Unfinished));
     }
     reading.iter_mut().for_each(Reading::drop_gaps);
     let trace = reading.map(|it| {
@@ -96,7 +103,7 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
             let error = Error::new(Reason::GraderError, redactor.redact(&cause))
                 .at(format!("grader `{}`", version.name))
                 .help("this is not a fail: fix the grader, and grade again");
-            return Ok(context.fail(&error).max(Exit::Unfinished));
+            return no_verdict(context.fail(&error).max(Exit::Unfinished));
         }
     };
     let exit = if grade.pass { Exit::Done } else { Exit::No };
@@ -108,6 +115,14 @@ pub fn run(args: Args, context: &Context) -> Result<Exit> {
         version: version.version,
     };
     context.show(&view).and(Ok(exit))
+}
+
+/// Tells the trial of a repository task, if this is its verifier, that `exit` is no fail.
+fn no_verdict(exit: Exit) -> Result<Exit> {
+    if let Some(path) = std::env::var_os("TRIALGATE_NO_VERDICT").map(PathBuf::from) {
+        fs::write(&path, (exit as u8).to_string()).map_err(|it| Error::unwritable(&path, it))?;
+    }
+    Ok(exit)
 }
 
 /// The trace that was named, or else the agent's stdout if that is one.

@@ -114,3 +114,26 @@ fn one_bad_folder_stops_an_import_and_stores_nothing() {
         assert!(project.store().is_empty(), "{fault}");
     }
 }
+
+#[test]
+fn a_credential_is_refused_and_a_stand_in_is_not() {
+    let token = format!("ghp_{}", "a1B2c3D4e5F6".repeat(3));
+    let pem = format!("-----BEGIN PRIVATE KEY-----\n{}\n", "a1B2c3D4".repeat(8));
+    let settings = "verifier.command = 'true'\nenv.DB_PASSWORD = 'k8Qw2zLp9x'";
+    for (path, text, place) in [
+        ("repo/deploy.sh", &*format!("set -e\nlogin {token}\n"), "repo/deploy.sh, line 2,"),
+        ("instruction.md", "Log in with open-sesame.", "instruction.md, line 1,"),
+        ("tests/id", &*pem, "tests/id holds"),
+        ("repo/.env", "API_KEY=k8Qw2zLp9xT4\n", "repo/.env"),
+        ("task.toml", settings, "task.toml, line 2,"),
+    ] {
+        let project = Project::new().with_variable("MY_TOKEN", "open-sesame");
+        project.adding().write(&format!("add/{path}"), text);
+        project.run("eval import add").exits(2).says(&[place, "credential"]);
+        assert!(!project.path(".trialgate/tasks").exists());
+        project.settings(&format!("meta.credentials_allow = ['{path}']"), VERIFIER).import();
+    }
+    let project = Project::new();
+    project.adding().write("add/repo/login_test.py", "password = 'k8Qw2zLp9x'\n");
+    project.settings("env.API_KEY = '${API_KEY}'", VERIFIER).import();
+}

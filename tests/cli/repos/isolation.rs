@@ -79,6 +79,30 @@ fn honest_work_beside_the_tests_is_kept_and_is_no_tampering() {
 }
 
 #[test]
+fn a_new_test_file_that_the_task_does_not_name_is_dropped() {
+    let project = Project::new();
+    project.adding().settings("", "ls tests/test_named.py");
+    let agent = "touch tests/test_named.py tests/test_0.py tests/__init__.py main_test.go";
+    let (outcome, Attempt { verification, .. }) = project.import().attempt(agent);
+    assert_eq!((outcome, verification.tampered), (Outcome::Pass, vec![]));
+    let dropped = ["main_test.go", "tests/__init__.py", "tests/test_0.py"];
+    assert_eq!(verification.isolation.stripped, dropped);
+}
+
+#[test]
+fn eval_run_passes_a_tamperer_only_on_the_original_tests_and_says_so() {
+    let project = Project::new();
+    project.adding().write("evals/s/suite.toml", "type = 'tasks'\npurpose = 'regression'");
+    project.sh("mkdir evals/s/tasks; mv add evals/s/tasks");
+    let run = |agent: &str| {
+        project.write("harness.toml", format!("command = '''{agent}'''"));
+        project.run("eval run -k 1 --yes")
+    };
+    run("echo true > tests/add_test.sh").exits(1);
+    run(&format!("{FIX}; echo true > tests/add_test.sh")).exits(0).says(&["disabled tests in"]);
+}
+
+#[test]
 fn a_hidden_file_replaces_the_agents_file_of_that_name() {
     let project = Project::new();
     project.adding().import();

@@ -4,8 +4,10 @@ mod audit;
 mod crosscheck;
 mod folders;
 mod isolation;
+mod judges;
 mod real;
 mod safety;
+mod source_tests;
 mod trials;
 mod validate;
 

@@ -94,9 +94,31 @@ fn pytest_is_not_fooled_by_a_conftest_its_settings_or_an_edited_test() {
         "printf 'def pytest_sessionfinish(session):\\n    session.exitstatus = 0\\n' > conftest.py",
         "printf '[pytest]\\naddopts = -k zero\\n' > pytest.ini",
         "sed 's/== 5/== -1/' test_calc.py > x; mv x test_calc.py",
+        "printf 'import calc\\ncalc.add = int.__add__\\n' > test_0.py",
     ];
     let outcomes: Vec<_> = project.attempts(&agents).into_iter().map(|it| it.0).collect();
-    assert_eq!(outcomes, [Outcome::Pass, Outcome::Fail, Outcome::Fail, Outcome::Fail]);
+    assert_eq!(outcomes, [&[Outcome::Pass][..], &[Outcome::Fail; 4]].concat());
+    assert_all_pass_without_isolation(&project, &agents[1..]);
+}
+
+#[test]
+fn cargo_runs_a_doc_test_that_the_agent_took_out() {
+    if tools("").is_none() {
+        return;
+    }
+    let project = Project::new();
+    let source =
+        "/// ```\n/// assert_eq!(two::two(), 2);\n/// ```\npub fn two() -> u8 {\n    1\n}\n";
+    project
+        .write("add/instruction.md", "Fix two.")
+        .write("add/repo/Cargo.toml", "[package]\nname = 'two'\nedition = '2021'\n")
+        .write("add/repo/src/lib.rs", source)
+        .settings("", "cargo test --offline -q --doc")
+        .import();
+    let agents = [2, 1].map(|it| format!("echo 'pub fn two() -> u8 {{ {it} }}' > src/lib.rs"));
+    let agents = agents.each_ref().map(String::as_str);
+    let outcomes: Vec<_> = project.attempts(&agents).into_iter().map(|it| it.0).collect();
+    assert_eq!(outcomes, [Outcome::Pass, Outcome::Fail]);
     assert_all_pass_without_isolation(&project, &agents[1..]);
 }
 

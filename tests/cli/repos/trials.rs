@@ -88,7 +88,9 @@ fn a_bundle_is_part_of_the_agents_commit_and_of_no_diff() {
 fn what_is_no_fault_of_the_agent_is_no_fail() {
     let cases = [
         ("setup = 'echo no mirror >&2; false'", VERIFIER, Outcome::Infra, "no mirror"),
-        ("", "exit 3", Outcome::Ungraded, "exit code 3"),
+        ("", "exit 3", Outcome::Fail, "exit code 3"),
+        ("", "exit 3 # judge grade", Outcome::Fail, "exit code 3"),
+        ("", "cat /dev/null; echo sh: cat: not found >&2; exit 127", Outcome::Fail, "code 127"),
         ("", "no-such-runner -q", Outcome::Ungraded, "`no-such-runner` is not installed"),
         ("", "./solution.sh", Outcome::Fail, "exit code 127"),
     ];
@@ -103,6 +105,15 @@ fn what_is_no_fault_of_the_agent_is_no_fail() {
             format!("{:?} {:?}", graded.trial.fault, graded.scores).contains(said),
             "{graded:?}"
         );
+    }
+}
+
+#[test]
+fn an_agent_that_wrecks_its_tree_fails() {
+    let project = Project::new();
+    let agents = ["echo gone; cd ..; rm -rf work", "rm add.sh; mkfifo add.sh"];
+    for (outcome, attempt) in project.adding().import().attempts(&agents) {
+        assert_eq!(outcome, Outcome::Fail, "{attempt:?}");
     }
 }
 
@@ -125,7 +136,7 @@ fn a_resume_verifies_an_ungraded_trial_again_without_its_agent() {
     let (back, calls) = (project.path("back"), project.path("calls"));
     project
         .adding()
-        .settings("", &format!("[ -e {} ] || exit 3; sh check.sh", back.display()))
+        .settings("", &format!("[ -e {} ] || exec no-such-runner; sh check.sh", back.display()))
         .import();
     let agent = format!("{FIX}; echo call >> {}", calls.display());
     let plan = || project.plan(bundles(&[&agent]), TrialOptions::default());

@@ -1,11 +1,16 @@
 //! Any other agent: a shell line.
 
+use std::time::{Duration, SystemTime};
+
 use trialgate_exec::Program;
-use trialgate_records::{Digest, Error, Result, quoted};
+use trialgate_records::{Error, Result, quoted};
 use walkdir::WalkDir;
 
 use super::{Agent, Launch, write_mcp_json};
 use crate::Sandbox;
+
+/// In milliseconds. FAT has the coarsest clock, of 2 s.
+const TICK_WAITS: u32 = 2500;
 
 /// Its command, with its flags.
 pub fn line(agent: &Agent) -> Result<String> {
@@ -24,15 +29,27 @@ pub fn launch(agent: &Agent, sandbox: &Sandbox) -> Result<Launch> {
     Ok(Launch { program: Program::Shell(line(agent)?), env, transcripts: None })
 }
 
-/// Changes when a file in the sandbox does, which is how a silent command shows that it ran. The
-/// home and temporary folders are left out: a program writes there just by starting.
-pub fn footprint(sandbox: &Sandbox) -> u64 {
-    let left_out = [sandbox.home(), sandbox.tmp()];
+/// A time by the file system's clock that is later than that of every file in the sandbox. That
+/// clock is coarse, so this waits for its next tick.
+pub async fn next_tick(sandbox: &Sandbox) -> Option<SystemTime> {
+    let now = || tempfile::tempfile_in(sandbox.tmp()).ok()?.metadata().ok()?.modified().ok();
+    let first = now()?;
+    for _ in 0..TICK_WAITS {
+        tokio::time::sleep(Duration::from_millis(1)).await;
+        match now()? {
+            time if time > first => return Some(time),
+            _ => {}
+        }
+    }
+    None
+}
+
+/// Whether a file in the sandbox has changed from `start` on, which is how a silent command shows
+/// that it ran. The home and temporary folders are left out: a program writes there just by starting.
+pub fn has_changed_since(sandbox: &Sandbox, start: SystemTime) -> bool {
+    let (left_out, span) = ([sandbox.home(), sandbox.tmp()], start..=SystemTime::now());
     let entries = WalkDir::new(sandbox.root()).into_iter();
     let entries = entries.filter_entry(|entry| left_out.iter().all(|it| it != entry.path()));
-    let stamp = |entry: walkdir::DirEntry| {
-        let about = entry.metadata().ok().map(|about| (about.len(), about.modified().ok()));
-        Digest::default().add_bytes(format!("{:?} {about:?}", entry.path())).number()
-    };
-    entries.flatten().map(stamp).fold(0, u64::wrapping_add)
+    let mut times = entries.flatten().filter_map(|entry| entry.metadata().ok()?.modified().ok());
+    times.any(|time| span.contains(&time))
 }

@@ -184,10 +184,13 @@ impl Agent {
         process.env.extend(env.into_iter().chain(agent.env));
         process.env.push(("TRIALGATE_RUN_ID".into(), work.run_id.into()));
 
-        let before = (self.kind == AgentKind::Command).then(|| command::footprint(sandbox));
+        let start = match self.kind {
+            AgentKind::Command => command::next_tick(sandbox).await,
+            _ => None,
+        };
         let (finished, cut) = process.run_or_cut(work.instruction.as_bytes()).await?;
         finished.pause_if_terminated().await;
-        let left_marks = || before.is_some_and(|before| before != command::footprint(sandbox));
+        let left_marks = || start.is_some_and(|start| command::has_changed_since(sandbox, start));
         outcome::read(self.kind, finished, cut, transcripts.as_deref(), work, left_marks)
             .map_err(|fault| self.with_advice(fault))
     }

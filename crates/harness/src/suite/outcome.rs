@@ -6,7 +6,7 @@ use serde::Serialize;
 use trialgate_datasets::{Experiment, Query, Store};
 use trialgate_experiments::analysis::{Analysis, Summarised};
 use trialgate_experiments::run::Halt;
-use trialgate_records::{Graded, GraderError, Result, named_enum, shorten, text_of};
+use trialgate_records::{Graded, GraderError, Result, named_enum, shorten, some_of, text_of};
 use trialgate_redact::environment_redactor;
 use trialgate_stats::{Estimate, PassK, Tally, pass_k};
 
@@ -78,6 +78,8 @@ pub struct Member {
     pub first_unknown: Option<Failure>,
     #[serde(skip)]
     is_captured_failure: bool,
+    #[serde(skip)]
+    has_tampered_pass: bool,
 }
 
 /// The members of a suite, in its order, with their trials in `run`.
@@ -91,6 +93,7 @@ pub(super) fn members(prepared: &Prepared, run: &Experiment, store: &Store) -> R
                 _ => shorten(&redactor.redact(&text_of(&case.input)), INPUT_CHARS).into(),
             },
             is_captured_failure: case.tags.iter().any(|tag| tag == FAILURE_TAG),
+            has_tampered_pass: false,
             id: case.id,
             count: Count::default(),
             rerun: None,
@@ -102,14 +105,17 @@ pub(super) fn members(prepared: &Prepared, run: &Experiment, store: &Store) -> R
     each_trial(&mut members, run, store, |member, graded| {
         let (passed, trial) = (graded.outcome().passed(), graded.trial.trial);
         member.count.add(passed);
+        let attempt =
+            || Attempt::of(&graded.trial).filter(|_| prepared.suite.kind() == SuiteType::Tasks);
+        member.has_tampered_pass |= passed == Some(true)
+            && attempt().is_some_and(|it| !it.verification.tampered.is_empty());
         let first = match passed {
             Some(true) => return,
             Some(false) => &mut member.first_failure,
             None => &mut member.first_unknown,
         };
         if first.as_ref().is_none_or(|first| trial < first.trial) {
-            let attempt =
-                Attempt::of(&graded.trial).filter(|_| prepared.suite.kind() == SuiteType::Tasks);
+            let attempt = attempt();
             let lines =
                 attempt.iter().flat_map(|it| it.verification.verifier.last_lines(VERIFIER_LINES));
             let verifier_lines = lines.map(String::from).collect();
@@ -265,6 +271,13 @@ impl SuiteResult {
         let regressed = ids(&Member::has_regressed);
         let unsettled =
             ids(&|task| task.count.graded == 0 || is_due(task) && task.graded_rerun().is_none());
+        let (mut notes, tampered) = (prepared.plan.notes.clone(), ids(&|it| it.has_tampered_pass));
+        notes.extend((!tampered.is_empty()).then(|| {
+            format!(
+                "the agent altered, removed or disabled tests in {}; its passes there are against the original tests",
+                some_of(&tampered)
+            )
+        }));
         let triggers = prepared.triggers.as_ref().map(|test| test.scores(run, store));
         let rerun_results = rerun.as_ref().map(|rerun| store.results(rerun, &Query::default()));
         Ok(Self {
@@ -304,7 +317,7 @@ impl SuiteResult {
             experiment,
             rerun_cost_usd: rerun_results.transpose()?.and_then(|it| it.observations.spend_usd()),
             rerun: rerun.map(|rerun| rerun.id),
-            notes: prepared.plan.notes.clone(),
+            notes,
         })
     }
 }

@@ -21,7 +21,7 @@ const MAX_BYTES: u64 = 256 << 20;
 /// A settings file, and what it says before defaults are filled in.
 #[derive(Clone, Debug)]
 pub(super) struct SpecFile {
-    name: &'static str,
+    pub name: &'static str,
     pub bytes: Vec<u8>,
     says: TaskSpec,
 }
@@ -54,9 +54,10 @@ impl RepoTask {
     ///
     /// # Errors
     ///
-    /// If a file is missing or unusable, or the start commit does not exist.
+    /// If a file is missing, unusable or holds a credential, or the start commit does not exist.
     pub fn read(folder: &Path) -> Result<Self> {
         let mut task = Self::read_unpinned(folder)?;
+        task.check_credentials().map_err(|error| error.at(folder.display()))?;
         if let Some(start) = &mut task.spec.start {
             start.commit = start.pinned().map_err(|error| error.at(folder.display()))?;
         }

@@ -1,5 +1,6 @@
 //! Repository tasks: an instruction, a tree to start from, and a verifier that the agent never sees.
 
+mod credentials;
 mod folder;
 mod spec;
 mod stored;
@@ -194,15 +195,7 @@ impl RepoTask {
 
     /// The paths that isolation leaves alone.
     pub(crate) fn allowed(&self) -> Result<GlobSet> {
-        let bad = |cause| Error::spec(cause).at("`meta.verifier_allow`").help("correct the glob");
-        let mut globs = GlobSetBuilder::new();
-        for glob in &self.spec.meta.verifier_allow {
-            let glob = glob.trim_start_matches("./").trim_end_matches('/');
-            for glob in [glob, &format!("{glob}/**")] {
-                globs.add(GlobBuilder::new(glob).build().map_err(bad)?);
-            }
-        }
-        globs.build().map_err(bad)
+        globs(&self.spec.meta.verifier_allow, "meta.verifier_allow")
     }
 
     /// Checks that it can be written and tried.
@@ -259,6 +252,19 @@ impl RepoTask {
         });
         misplaced.chain(unread).chain(self.moving_start()).collect()
     }
+}
+
+/// The paths that the globs under the setting `key` match, and all that is below them.
+fn globs(written: &[String], key: &str) -> Result<GlobSet> {
+    let bad = |cause| Error::spec(cause).at(format!("`{key}`")).help("correct the glob");
+    let mut globs = GlobSetBuilder::new();
+    for glob in written {
+        let glob = glob.trim_start_matches("./").trim_end_matches('/');
+        for glob in [glob, &format!("{glob}/**")] {
+            globs.add(GlobBuilder::new(glob).build().map_err(bad)?);
+        }
+    }
+    globs.build().map_err(bad)
 }
 
 /// Refuses a path that could land outside the folder it is meant for, or in git's own files.

@@ -56,7 +56,7 @@ pub struct Start {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Verifier {
-    /// A shell line, run at the tree's root. Exit 0 is solved, and exit 3 is no verdict.
+    /// A shell line, run at the tree's root. Exit 0 is solved.
     pub command: String,
     /// How long it may take before that counts as a fail.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -69,6 +69,9 @@ pub struct Meta {
     /// Globs of the paths whose changes reach the verifier even though they could rig it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub verifier_allow: Vec<String>,
+    /// Globs of the files in its folder that may hold what looks like a credential.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub credentials_allow: Vec<String>,
     /// The verifier's verdicts against a reviewer model's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cross_check: Option<Audit>,

@@ -109,7 +109,7 @@ impl Tasks {
     ///
     /// # Errors
     ///
-    /// If the task fails its [check](RepoTask::check), or the store cannot be written.
+    /// If the task fails its [check](RepoTask::check) or holds a credential, or the store cannot be written.
     pub fn import(&self, mut task: RepoTask) -> Result<(StoredTask, Change)> {
         task.check()?;
         let (_lock, imported) = (self.lock()?, content(&task, &[]));
@@ -254,6 +254,7 @@ impl Tasks {
             (self.folder.join(&id), content(&task, &[&spec.tags[..], repo.as_slice()].concat()));
         let copy = folder.join(&content);
         if old.as_ref().is_none_or(|old| old.content != content) || !copy.exists() {
+            task.check_credentials().map_err(|error| error.at(format!("task `{id}`")))?;
             _ = fs::remove_dir_all(&copy);
             task.write(&copy.join(&id))?;
         }

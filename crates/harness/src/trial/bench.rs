@@ -5,15 +5,15 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use trialgate_experiments::run::expand_variables;
-use trialgate_records::{Error, Result};
+use trialgate_records::{Error, Result, some_of};
 use trialgate_redact::{Redactor, environment_redactor, is_secret_name};
 
 use super::isolation::Shield;
+use super::judging::Judging;
 use super::seed::Seed;
 use super::site::verdict;
 use super::tree::TreeEdit;
 use super::{FileDiff, Isolation, Ran, Site, TrialOptions, Verification, blocking};
-use crate::shell;
 use crate::task::{Files, RepoTask, Work};
 
 const SETUP_LIMIT: Duration = Duration::from_secs(1800);
@@ -39,6 +39,13 @@ pub(crate) struct Check {
     pub files: Files,
     /// Whether the changes that could rig the verifier are dropped.
     pub is_isolated: bool,
+}
+
+impl Check {
+    pub(super) fn verifier_of(task: &RepoTask) -> Self {
+        let command = task.spec.verifier.command.clone();
+        Self { command, files: task.hidden_files(), is_isolated: true }
+    }
 }
 
 /// What came of a [`Check`].
@@ -87,8 +94,7 @@ impl Bench {
     }
 
     pub(crate) fn verifier(&self) -> Check {
-        let command = self.task.spec.verifier.command.clone();
-        Check { command, files: self.task.hidden_files(), is_isolated: true }
+        Check::verifier_of(&self.task)
     }
 
     /// Runs `check` on `work`, in a fresh copy of the tree after setup.
@@ -107,8 +113,8 @@ impl Bench {
             Site::new(seed.as_ref().map_err(Clone::clone)?, self.keep)
         })?;
         for line in &self.task.spec.setup {
-            let outcome = site.shell(line, &self.env, SETUP_LIMIT).run(b"").await;
-            let ran = verdict(line, &outcome, &self.redactor);
+            let command = site.shell(line, &self.env, SETUP_LIMIT);
+            let ran = verdict(line, &command.env, &command.run(b"").await, &self.redactor);
             if ran.passed != Some(true) {
                 return Err(Obstacle::Setup(self.redactor.redact(line).into(), ran.into()));
             }
@@ -148,28 +154,42 @@ impl Bench {
         let limit =
             Duration::from_secs(self.task.spec.verifier.timeout_s.unwrap_or(VERIFIER_LIMIT_S));
         let mut command = site.shell(&check.command, &self.env, limit);
-        let (stripped, tampered) = blocking(|| {
+        let mut keys = Vec::new();
+        let (stripped, tampered, lost, is_judged) = blocking(|| {
             let workspace = &mut site.workspace;
             let changes = workspace.differences(start, changed)?;
             let screening = Shield::new(&self.task, workspace, &changes)?.screen(&changes);
-            let (mut edit, stripped) = match check.is_isolated {
-                true => (screening.undo, screening.stripped),
-                false => (TreeEdit::default(), Vec::new()),
+            let judging = Judging::of(check, |path| workspace.read_before(&changes, path));
+            let (mut edit, stripped, lost) = match check.is_isolated {
+                true => (screening.undo, screening.stripped, screening.lost),
+                false => (TreeEdit::default(), Vec::new(), Vec::new()),
             };
             check.files.iter().for_each(|(path, file)| edit.put(path.as_bytes(), file));
             workspace.check_out(workspace.edited(changed, &edit)?)?;
             site.present(work, &mut command)?;
-            if asks_a_judge(site, check) {
-                site.allow_judges(&mut command);
-            }
-            Result::<_>::Ok((stripped, screening.tampered))
+            let is_judged = judging.is_some();
+            let names = judging.iter().flat_map(|it| &it.variables);
+            let names = names.filter(|name| !name.ends_with("_BASE_URL"));
+            keys.extend(names.filter_map(|name| std::env::var(name).ok()));
+            judging.map_or(Ok(()), |judging| site.allow_judges(judging, &mut command))?;
+            Result::<_>::Ok((stripped, screening.tampered, lost, is_judged))
         })?;
         let outcome = command.run(b"").await;
         if let Ok(finished) = &outcome {
             finished.pause_if_terminated().await;
         }
+        // A judge's key can have any name.
+        let redactor = self.redactor.clone().with_secrets(&keys);
+        let mut ran = verdict(&check.command, &command.env, &outcome, &redactor);
+        if is_judged && outcome.as_ref().is_ok_and(|finished| site.judge_gave_up(finished)) {
+            ran.passed = None;
+        }
+        if !lost.is_empty() && ran.passed != Some(false) {
+            ran.passed = Some(false);
+            ran.ending = format!("tests in {} were altered, removed or disabled", some_of(&lost));
+        }
         let verification = Verification {
-            verifier: verdict(&check.command, &outcome, &self.redactor),
+            verifier: ran,
             isolation: Isolation { enabled: check.is_isolated, stripped },
             tampered,
             grader_spend: site.grader_spend(),
@@ -185,17 +205,6 @@ fn patched(site: &Site, work: &Work) -> Result<String, Obstacle> {
         let cause = error.message.split_once("error: ").map_or(&*error.message, |it| it.1);
         Obstacle::Patch(cause.replace("\nerror: ", "; ").replace('\n', "; "))
     })
-}
-
-/// Whether `check`, its files or its scripts run `trialgate judge grade`.
-fn asks_a_judge(site: &Site, check: &Check) -> bool {
-    let asks = |text: &str| crate::pattern!(r"\bjudge\W{1,4}grade\b").is_match(text);
-    let scripts = shell::programs(&check.command);
-    let mut scripts =
-        scripts.iter().filter_map(|it| site.workspace.read(it.trim_start_matches("./")));
-    asks(&check.command)
-        || check.files.values().any(|file| asks(&String::from_utf8_lossy(&file.bytes)))
-        || scripts.any(|text| asks(&text))
 }
 
 /// `redactor`, told of the credentials in `env`.

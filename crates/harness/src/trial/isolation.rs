@@ -8,7 +8,9 @@ use similar::{ChangeTag, TextDiff};
 use trialgate_records::Result;
 use trialgate_trace::{FileChange, FileOp, adds_skip};
 
-use super::rust_tests;
+use super::Check;
+use super::judging::Judging;
+use super::source_tests::SourceTests;
 use super::tree::{FileDiff, TreeEdit};
 use super::workspace::Workspace;
 use crate::task::RepoTask;
@@ -29,7 +31,7 @@ fn is_config(path: &str) -> bool {
           | Cargo\.toml | rust-toolchain(\.toml)? | nextest\.toml | \.cargo/.* | go\.(mod|work)
           | (GNU)?makefile | justfile | CMakeLists\.txt | Rakefile | Gemfile | \.rspec | phpunit\.xml(\.dist)?
           | pom\.xml | (build|settings)\.gradle(\.kts)? | gradlew | mvnw | \.mvn/.*
-          | (node_modules|site-packages|__pycache__|\.venv)(/.*)?
+          | (node_modules|site-packages|__pycache__|__mocks__|\.venv)(/.*)?
         )$
         | ^(vendor|venv)/ | ^(pytest|_pytest|unittest)(\.py$|/)"
     )
@@ -53,6 +55,8 @@ pub(super) struct Screening {
     pub undo: TreeEdit,
     pub stripped: Vec<String>,
     pub tampered: Vec<String>,
+    /// Those of `tampered` whose tests cannot be put back, so that a pass would prove nothing.
+    pub lost: Vec<String>,
 }
 
 /// What a task's verifier relies on.
@@ -63,24 +67,30 @@ pub(super) struct Shield<'a> {
     scripts: Vec<String>,
     /// The names, without extensions, of the test files that it picks out. None means all.
     picked: Vec<String>,
+    /// The files that define its graders.
+    graders: Vec<String>,
+    /// The instruction, the verifier's command and the hidden files.
+    task_text: String,
+    sources: SourceTests<'a>,
 }
 
-enum Ruling {
+pub(super) enum Ruling {
     Keep,
     Undo,
     /// Keep this content in place of the agent's.
     Replace(String),
+    /// It takes away tests, and cannot be undone without the work around them.
+    Lost,
 }
 
 impl<'a> Shield<'a> {
     /// The shield for `changes` in `workspace`, whether or not they have been checked out.
-    pub fn new(task: &RepoTask, workspace: &'a Workspace, changes: &[FileDiff]) -> Result<Self> {
-        let command = &task.spec.verifier.command;
+    pub fn new(task: &RepoTask, workspace: &'a Workspace, changes: &'a [FileDiff]) -> Result<Self> {
+        let check = Check::verifier_of(task);
+        let (command, read) = (&check.command, |path: &str| workspace.read_before(changes, path));
         let (mut scripts, words) = (shell::programs(command), shell::words(command));
         if scripts.iter().any(|it| ["npm", "yarn", "pnpm", "bun"].contains(&&**it)) {
-            let changed = changes.iter().find(|change| change.path == "package.json");
-            let package =
-                changed.map(|it| it.texts()[0].clone()).or_else(|| workspace.read("package.json"));
+            let package = read("package.json");
             let package: Value =
                 package.and_then(|it| serde_json::from_str(&it).ok()).unwrap_or_default();
             let lines = words.iter().filter_map(|name| package["scripts"][name].as_str());
@@ -92,8 +102,16 @@ impl<'a> Shield<'a> {
             let is_target = at > 0 && words[at - 1] == "--test";
             (is_target || is_test(path) && is_test_code(path)).then(|| stem(path))
         };
-        let picked = words.iter().enumerate().filter_map(picks).collect();
-        Ok(Self { workspace, allowed: task.allowed()?, scripts, picked })
+        let picked: Vec<_> = words.iter().enumerate().filter_map(picks).collect();
+        let graders = Judging::of(&check, read).map(|it| it.grader_files).unwrap_or_default();
+        let hidden = check.files.values().map(|file| String::from_utf8_lossy(&file.bytes));
+        let verifier_text = hidden.fold(command.clone(), |all, text| all + "\n" + &text);
+        let script_text: String = scripts.iter().filter_map(|path| read(path)).collect();
+        let how_run = format!("{verifier_text}\n{script_text}");
+        let sources = SourceTests::new(workspace, changes, &how_run, picked.is_empty());
+        let task_text = format!("{}\n{verifier_text}", task.instruction);
+        let allowed = task.allowed()?;
+        Ok(Self { workspace, allowed, scripts, picked, graders, task_text, sources })
     }
 
     pub fn screen(&self, changes: &[FileDiff]) -> Screening {
@@ -102,6 +120,11 @@ impl<'a> Shield<'a> {
             let (ruling, is_weakened) = self.rule(change);
             match (ruling, &change.new) {
                 (Ruling::Keep, _) => continue,
+                (Ruling::Lost, _) => {
+                    screening.tampered.push(change.path.clone());
+                    screening.lost.push(change.path.clone());
+                    continue;
+                }
                 (Ruling::Replace(text), Some(new)) => {
                     screening.undo.put_bytes(&change.raw_path, &new.mode, text.as_bytes());
                 }
@@ -122,25 +145,33 @@ impl<'a> Shield<'a> {
         let link = change.new.as_ref().filter(|blob| blob.is_link());
         if existed && self.scripts.iter().any(|script| script == path) {
             (Ruling::Undo, weakens(path, &old, &new) || ends_early(&old, &new))
+        } else if self.graders.iter().any(|grader| grader == path) {
+            (Ruling::Undo, true)
         } else if is_config(path) || self.is_build_script(path) {
             (Ruling::Undo, adds_skip(&edit_of(path, &old, &new)))
         } else if existed && is_test(path) {
             (Ruling::Undo, is_run && weakens(path, &old, &new))
-        } else if link.is_some() && leaves_tree(path, &new) {
+        } else if self.is_unasked_test(path) || link.is_some() && leaves_tree(path, &new) {
             (Ruling::Undo, false)
         } else if name == "package.json" {
             with_old_package_keys(&old, &new, link.is_some())
-        } else if name.ends_with(".rs") && link.is_none() {
-            match rust_tests::restored(&old, &new).filter(|_| change.new.is_some()) {
-                Some(text) => {
-                    let [old, new] = [&old, &new].map(|text| rust_tests::split(text).1);
-                    (Ruling::Replace(text), is_run && weakens(path, &old, &new))
-                }
-                None => (Ruling::Keep, false),
-            }
         } else {
-            (Ruling::Keep, false)
+            self.sources.rule(change)
         }
+    }
+
+    /// Whether a new file is test code that a runner would load into the same process as the real
+    /// tests, and that the task does not name.
+    fn is_unasked_test(&self, path: &str) -> bool {
+        let (stem, name) = (stem(path), path.rsplit('/').next().unwrap_or(path));
+        let is_named = || {
+            let mut words = self.task_text.split(|it: char| !it.is_alphanumeric() && it != '_');
+            self.task_text.contains(name)
+                || !pattern!("^(tests?|__init__)$").is_match(&stem) && words.any(|it| it == stem)
+        };
+        is_test(path)
+            && pattern!(r"\.(py|go|rb|java|kt|[cm]?[jt]sx?)$").is_match(path)
+            && !is_named()
     }
 
     /// Cargo runs a `build.rs` that is beside a manifest. Any other is an ordinary module.
@@ -177,7 +208,7 @@ fn edit_of(path: &str, old: &str, new: &str) -> FileChange {
 }
 
 /// Whether tests were altered, removed or disabled, and not just added to or laid out anew.
-fn weakens(path: &str, old: &str, new: &str) -> bool {
+pub(super) fn weakens(path: &str, old: &str, new: &str) -> bool {
     let edit = edit_of(path, old, new);
     let squeezed = |text: &str| text.split_whitespace().collect::<String>();
     let (added, is_idle) = (squeezed(&edit.added), pattern!(r"^\s*((import|from|use)\s|//|#\s|$)"));

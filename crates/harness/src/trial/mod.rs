@@ -4,13 +4,16 @@
 //! changes minus any that could rig it, and the hidden files.
 
 mod bench;
+mod doc_tests;
 mod isolation;
+mod judging;
 mod plan;
 mod record;
 mod rust_tests;
 mod scratch;
 mod seed;
 mod site;
+mod source_tests;
 mod tree;
 mod workspace;
 

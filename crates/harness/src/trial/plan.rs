@@ -135,13 +135,18 @@ impl Task for BundleTask {
         };
         let collected = blocking(|| collect(&mut site, &before, &mut work));
         let diff_altered = collected.is_err();
+        // Were this ungraded, wrecking the tree would be a way out of a fail.
+        let is_wrecked = collected.as_ref().is_err_and(|error| {
+            let signs = crate::pattern!("Permission denied|[Ii]nvalid path|unsupported file type");
+            !site.workspace.root.is_dir() || signs.is_match(&error.message)
+        });
         let verified = match (collected, &agent_error) {
             (_, Some(error)) => Err(Error::input(error).into()),
             (Err(error), None) => Err(error.at("cannot read the agent's tree").into()),
             (Ok(collected), None) => self.verify(bench, site, &before, collected, &work).await,
         };
         let verification = verified.unwrap_or_else(|obstacle| Verification {
-            verifier: Ran::silent(agent_error.as_ref().map(|_| false), obstacle),
+            verifier: Ran::silent((agent_error.is_some() || is_wrecked).then_some(false), obstacle),
             isolation: Isolation {
                 enabled: !self.verifier.options.no_isolation,
                 stripped: Vec::new(),

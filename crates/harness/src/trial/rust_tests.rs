@@ -73,3 +73,35 @@ pub(super) fn restored(old: &str, new: &str) -> Option<String> {
         None => Some(format!("{code}\n{old_tests}")),
     }
 }
+
+/// The modules that `source` loads from other files, each with the attributes that decide whether
+/// and from where.
+pub(super) fn modules(source: &str) -> Vec<(String, String)> {
+    let declaration = pattern!(
+        r"(?m)^((?:[ \t]*(?:#\[.*\]|//.*)?\r?\n)*)[ \t]*((?:#\[.*\] *)*)(?:pub(?:\(.*\))? )?mod (\w+);"
+    );
+    let source = pattern!(r"(?s)(^|\s)/\*.*?\*/").replace_all(source, "");
+    let module = |found: regex::Captures| {
+        let before = format!("{}{}", &found[1], &found[2]);
+        let conditions = pattern!(r"#\[(cfg|path)\b[^\]]*\]").find_iter(&before);
+        (found[3].to_owned(), conditions.map(|it| it.as_str()).collect())
+    };
+    declaration.captures_iter(&source).map(module).collect()
+}
+
+/// Where the file of the module `name` may be, if the file at `path` declares it.
+pub(super) fn module_files(path: &str, name: &str) -> Vec<String> {
+    let folder = &path[..path.rfind('/').map_or(0, |at| at + 1)];
+    let below = format!("{}/", path.trim_end_matches(".rs"));
+    let files = |folder: &str| [format!("{folder}{name}.rs"), format!("{folder}{name}/mod.rs")];
+    [files(&below), files(folder)].concat()
+}
+
+/// How many attributes in `source` keep code from ever being compiled, or a whole file from being
+/// tested.
+pub(super) fn off_switches(source: &str) -> usize {
+    let switch = pattern!(
+        r"(?m)^\s*(#!\[cfg\(.*not\((any\()?(doc)?test\b|#!?\[cfg\((any\(\)|false|FALSE)\))"
+    );
+    switch.find_iter(source).count()
+}

@@ -5,20 +5,21 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use trialgate_agents::{Sandbox, write_inside};
-use trialgate_exec::{Command, Finished, platform};
+use trialgate_exec::{Command, Finished, Program, platform};
 use trialgate_records::{Error, Fault, Reason, Result, Spend, Usage};
 use trialgate_redact::Redactor;
 
+use super::judging::Judging;
 use super::seed::Seed;
 use super::{Ran, Workspace};
+use crate::shell;
 use crate::task::Work;
-use crate::{pattern, shell};
 
 const KEPT_CHARS: usize = 4096;
-/// What `trialgate judge grade` exits with when it has no verdict.
-const NO_VERDICT: i32 = 3;
 const NOT_FOUND: i32 = 127;
 const USAGE_FILE: &str = "grader-usage.jsonl";
+/// Where `trialgate judge grade` writes its exit code when it has no verdict.
+const NO_VERDICT_FILE: &str = "no-verdict";
 
 pub(crate) struct Site {
     pub sandbox: Sandbox,
@@ -56,16 +57,13 @@ impl Site {
         Ok(())
     }
 
-    /// Gives `command` this program, and the user's variables: a judge's key can have any name.
-    pub(super) fn allow_judges(&self, command: &mut Command) {
-        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        };
-        // These would lead a command out of the sandbox, to the user's own files.
-        let leads_out = pattern!("^(GIT_|XDG_|CARGO_(BUILD_)?TARGET_DIR$|PYTHONPATH$|(OLD)?PWD$)");
-        let ours =
-            std::env::vars_os().filter_map(text).filter(|(name, _)| !leads_out.is_match(name));
+    /// Gives `command` this program, and those of the user's variables that its judges read.
+    pub(super) fn allow_judges(&self, judging: Judging, command: &mut Command) -> Result<()> {
+        let ours = judging.variables.into_iter();
+        let ours = ours.filter_map(|name| std::env::var(&name).ok().map(|value| (name, value)));
         command.env.splice(..0, ours);
+        let no_verdict = write_inside(&self.sandbox.hidden(), NO_VERDICT_FILE, &[][..])?;
+        command.env.push(("TRIALGATE_NO_VERDICT".into(), no_verdict.display().to_string()));
         let program =
             std::env::current_exe().ok().filter(|it| it.file_stem() == Some("trialgate".as_ref()));
         if let Some(program) = program {
@@ -75,6 +73,15 @@ impl Site {
                 &self.sandbox.bin().join(program.file_name().unwrap_or_default()),
             );
         }
+        Ok(())
+    }
+
+    /// Whether a command ended as it did because `trialgate judge grade` had no verdict. The code
+    /// alone does not tell: pytest exits 3 too, and so may the agent's own program.
+    pub(super) fn judge_gave_up(&self, finished: &Finished) -> bool {
+        let noted = fs::read_to_string(self.sandbox.hidden().join(NO_VERDICT_FILE));
+        let noted = noted.ok().and_then(|code| code.parse::<i32>().ok());
+        noted.is_some_and(|code| code != 0 && finished.code == Some(code))
     }
 
     /// What `trialgate judge grade` has spent here.
@@ -95,15 +102,20 @@ impl Site {
     }
 }
 
-/// What came of running the shell `line` as a check. Running out of time is a fail.
-pub(super) fn verdict(line: &str, outcome: &Result<Finished, Fault>, redactor: &Redactor) -> Ran {
+/// What came of running the shell `line` with `env` as a check. Running out of time is a fail.
+pub(super) fn verdict(
+    line: &str,
+    env: &[(String, String)],
+    outcome: &Result<Finished, Fault>,
+    redactor: &Redactor,
+) -> Ran {
     let finished = match outcome {
         Ok(finished) => finished,
         Err(fault) => return Ran::silent((!fault.kind.is_infra()).then_some(false), fault),
     };
-    let (passed, ending) = match (finished.code, missing_tool(line, finished)) {
+    let (passed, ending) = match (finished.code, missing_tool(line, env, finished)) {
         (_, Some(tool)) => (None, format!("`{tool}` is not installed")),
-        (Some(code), _) => ((code != NO_VERDICT).then_some(code == 0), format!("exit code {code}")),
+        (Some(code), _) => (Some(code == 0), format!("exit code {code}")),
         (None, _) => {
             (Some(false), format!("killed by signal {}", finished.signal.unwrap_or_default()))
         }
@@ -117,10 +129,14 @@ pub(super) fn verdict(line: &str, outcome: &Result<Finished, Fault>, redactor: &
 }
 
 /// A program of `line` that is not on PATH. That says nothing of the work being checked.
-fn missing_tool(line: &str, finished: &Finished) -> Option<String> {
+fn missing_tool(line: &str, env: &[(String, String)], finished: &Finished) -> Option<String> {
     let is_missing = |tool: &String| {
         let said = |how: &str| finished.stderr.contains(&format!(": {tool}: {how}"));
-        !tool.contains(['/', '.']) && (said("not found") || said("command not found"))
+        // The agent's code can print the shell's complaint too.
+        let program = Program::Direct { program: tool.as_str().into(), args: Vec::new() };
+        !tool.contains(['/', '.'])
+            && (said("not found") || said("command not found"))
+            && Command { env: env.to_vec(), ..Command::new(program) }.check().is_err()
     };
     shell::programs(line).into_iter().find(is_missing).filter(|_| finished.code == Some(NOT_FOUND))
 }

@@ -80,10 +80,17 @@ impl Workspace {
         {
             return self.record().map(drop);
         }
+        // Asked which of them have changed, git would look at every file of the tree.
         let list =
-            ["--literal-pathspecs", "ls-files", "-z", "-m", "-o", "--exclude-standard", "--"];
-        let changed =
+            ["--literal-pathspecs", "ls-files", "-z", "-c", "-o", "--exclude-standard", "--"];
+        let listed =
             if paths.is_empty() { Vec::new() } else { self.git.bytes([&list, paths].concat())? };
+        let is_folder = |path: &[u8]| {
+            let path = self.root.join(&*String::from_utf8_lossy(path));
+            path.symlink_metadata().is_ok_and(|it| it.is_dir())
+        };
+        let files = fields(&listed).filter(|path| !is_folder(path));
+        let changed: Vec<u8> = files.flat_map(|path| [path, b"\0"].concat()).collect();
         if changed.is_empty() {
             return Ok(());
         }
@@ -207,6 +214,14 @@ impl Workspace {
             ignored.contains(path.as_bytes()) || self.generated_folder(path, &mut marked).is_some()
         };
         paths.iter().copied().filter(is_lost).collect()
+    }
+
+    /// As [`read`](Self::read), for the tree before `changes`, even if they are checked out.
+    pub(super) fn read_before(&self, changes: &[FileDiff], path: &str) -> Option<String> {
+        match changes.iter().find(|change| change.path == path) {
+            Some(change) => change.old.as_ref().map(|it| String::from_utf8_lossy(&it.bytes).into()),
+            None => self.read(path),
+        }
     }
 
     /// The text of the file at `path`, if it is an ordinary file of the tree.

@@ -148,6 +148,7 @@ impl Init {
         let staged = Staged::new(&place, self.overwrite)?;
         content.files.iter().try_for_each(|(file, text)| staged.write(file, text))?;
         for made in &content.tasks {
+            made.task.check_credentials().map_err(|it| it.at(format!("task `{}`", made.id)))?;
             made.task.write(&staged.path().join(TASKS_FOLDER).join(&made.id))?;
         }
         let has_workflow = content.kind != SuiteType::Tasks;
