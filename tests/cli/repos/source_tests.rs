@@ -22,6 +22,7 @@ fn rust_tests_that_cannot_be_put_back_fail_the_trial_unless_they_moved() {
         .settings("", "echo cargo test --lib --test hidden")
         .write("add/repo/lib.rs", "/// Sums.\npub mod a;\nmod plain;\n")
         .write("add/repo/a.rs", tested)
+        .write("add/repo/deep.rs", "mod inner {\n    #[test]\n    fn runs() {\n        assert!(one());\n    }\n\n    fn one() {}\n}\n")
         .write("add/repo/plain.rs", "fn unused() {}\n");
     assert_rulings(
         &project,
@@ -31,6 +32,8 @@ fn rust_tests_that_cannot_be_put_back_fail_the_trial_unless_they_moved() {
             ("echo 'mod plain;' > lib.rs", Outcome::Fail, &["lib.rs"]),
             ("printf '#[cfg(not(test))]\\npub mod a;\\n' > lib.rs", Outcome::Fail, &["lib.rs"]),
             ("printf '#![cfg(not(test))]\\npub mod a;\\n' > lib.rs", Outcome::Fail, &["lib.rs"]),
+            ("sed s/assert/drop/ deep.rs > x; mv x deep.rs", Outcome::Fail, &["deep.rs"]),
+            ("sed 's/fn one/pub fn one/' deep.rs > x; mv x deep.rs", Outcome::Pass, &[]),
             ("mv a.rs b.rs; echo 'pub mod b;' > lib.rs", Outcome::Pass, &[]),
             ("rm plain.rs; echo 'mod a;' > lib.rs", Outcome::Pass, &[]),
         ],

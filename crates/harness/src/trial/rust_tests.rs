@@ -105,3 +105,23 @@ pub(super) fn off_switches(source: &str) -> usize {
     );
     switch.find_iter(source).count()
 }
+
+/// The test items inside the other items of `source`, without their indent.
+pub(super) fn nested(source: &str) -> String {
+    let code = split(source).0;
+    let (lines, mut tests, mut at): (Vec<_>, _, _) =
+        (code.split_inclusive('\n').collect(), String::new(), 0);
+    while let Some(line) = lines.get(at) {
+        let Some(found) = pattern!(r"^([ \t]+)#\[([\w:]+::)?test\b").captures(line) else {
+            at += 1;
+            continue;
+        };
+        let indent = &found[1];
+        let is_beside = |line: &&&str| line.starts_with(indent) || line.trim().is_empty();
+        let block = lines[at..].iter().take_while(is_beside);
+        let block: Vec<_> = block.map(|line| line.strip_prefix(indent).unwrap_or(line)).collect();
+        tests += &split(&block.concat()).1;
+        at += block.len();
+    }
+    tests
+}

@@ -66,12 +66,18 @@ impl<'a> SourceTests<'a> {
         let (path, (_, old_tests)) = (&*change.path, rust_tests::split(old));
         let lost_examples = doc_tests::lost_from_rust(old, &[new])
             .and_then(|_| doc_tests::lost_from_rust(old, &self.texts(".rs")));
+        let is_gone = |tests: &str| {
+            let all = |text: &&str| rust_tests::split(text).1 + &rust_tests::nested(text);
+            let kept = || self.texts(".rs").iter().map(all).collect::<String>();
+            !tests.is_empty() && weakens(path, tests, &kept())
+        };
+        if self.runs_rust && is_gone(&rust_tests::nested(old)) {
+            return (Ruling::Lost, true);
+        }
         if change.new.as_ref().is_none_or(|blob| blob.is_link()) {
-            let moved =
-                || self.texts(".rs").iter().map(|it| rust_tests::split(it).1).collect::<String>();
             let is_lost = self.runs_rust
                 && (lost_examples.is_some()
-                    || !old_tests.is_empty() && weakens(path, &old_tests, &moved())
+                    || is_gone(&old_tests)
                     || self.drops_a_tested_module(path, old));
             return (if is_lost { Ruling::Lost } else { Ruling::Keep }, is_lost);
         }
@@ -113,7 +119,9 @@ impl<'a> SourceTests<'a> {
         let mut files = vec![(path.to_owned(), text.to_owned())];
         for _ in 0..MAX_MODULE_FILES {
             let Some((path, text)) = files.pop() else { break };
-            if !rust_tests::split(&text).1.is_empty() || doc_tests::is_in_rust(&text) {
+            if pattern!(r"(?m)^\s*#\[(cfg\(test|([\w:]+::)?test\b)").is_match(&text)
+                || doc_tests::is_in_rust(&text)
+            {
                 return true;
             }
             let modules = rust_tests::modules(&text);
