@@ -1,5 +1,6 @@
 //! The `trialgate` program. Each command parses its flags, calls the library and renders a view.
 
+mod allocator;
 mod analysis;
 mod calls;
 mod capture;
