@@ -56,7 +56,8 @@ impl OutputCap {
     /// let output = serde_json::json!({"rows": vec!["a row"; 99], "next": "page 2"}).to_string();
     /// let cap = OutputCap { mode: CapMode::Structure, max_bytes: 128 };
     /// let (delivered, _) = cap.apply(&output).unwrap();
-    /// assert!(delivered.ends_with(r#""…90 more items"],"next":"page 2"}"#));
+    /// // The keys and `next` take 25 bytes, the brackets and note 20, and each row 8.
+    /// assert!(delivered.ends_with(r#""…89 more items"],"next":"page 2"}"#));
     /// ```
     pub fn apply(&self, output: &str) -> Option<(String, Cut)> {
         let limit = self.max_bytes.max(MIN_BYTES);
