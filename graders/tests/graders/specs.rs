@@ -1,4 +1,4 @@
-use serde_json::{Value, json};
+use serde_json::json;
 use trialgate_graders::{GraderSpec, JsonPath};
 use trialgate_records::Reason;
 
@@ -66,7 +66,7 @@ fn specs_survive_being_stored() {
 #[cfg(unix)]
 #[test]
 fn the_version_follows_what_can_change_a_grade() {
-    let version = |script: &str, extra: Value| {
+    let version = |script: &str, extra: serde_json::Value| {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("grade.sh"), script).unwrap();
         let mut written =
