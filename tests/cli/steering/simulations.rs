@@ -150,7 +150,8 @@ async fn a_far_better_config_wins_and_a_broken_suite_blocks_it() {
 #[tokio::test]
 #[ignore = "takes minutes"]
 async fn early_stopping_halves_the_trials() {
-    const WORLDS: u64 = 400;
+    // Enough to measure a loss of power to about half a point.
+    const WORLDS: u64 = 2_000;
     let (gate, mut trials, mut lost) = (Gate::new(Policy::Better), 0.0, 0.0_f64);
     for effect in [-0.05, 0.0, 0.03, 0.05, 0.1] {
         let ((early, share), (fixed, _)) =
@@ -170,8 +171,8 @@ async fn early_stopping_halves_the_trials() {
         (&Gate::new(Policy::NoRegression), 0.0),
     ] {
         let ((early, share), (fixed, _)) = (
-            ships(effect, gate, true, WORLDS / 2).await,
-            ships(effect, gate, false, WORLDS / 2).await,
+            ships(effect, gate, true, WORLDS / 10).await,
+            ships(effect, gate, false, WORLDS / 10).await,
         );
         println!(
             "{}, effect {effect}: ships {early} against {fixed}, with {share:.3} of the trials",
