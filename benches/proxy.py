@@ -5,10 +5,10 @@ import random
 import statistics
 import subprocess
 import sys
-import threading
 import time
 from http.client import HTTPConnection
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from peers import instant_model
 
 EVENTS: list[dict[str, object]] = [
     {"type": "message_start", "message": {"id": "m", "usage": {"input_tokens": 1}}},
@@ -40,22 +40,6 @@ SHAPES = [
     ("1 MB, 2 kB of it new", 1000, 2, 30),
     ("1 MB, all new", 1000, 1000, 10),
 ]
-
-
-class Model(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def do_POST(self) -> None:
-        self.rfile.read(int(self.headers["content-length"]))
-        self.send_response(200)
-        self.send_header("content-type", "text/event-stream")
-        self.send_header("content-length", str(len(ANSWER)))
-        self.end_headers()
-        self.wfile.write(ANSWER)
-
-    def log_message(self, format: str, *args: object) -> None:
-        pass
 
 
 def message() -> dict[str, str]:
@@ -97,8 +81,7 @@ def measure(direct: HTTPConnection, proxied: HTTPConnection) -> None:
 
 def main() -> None:
     random.seed(1)
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Model)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
+    server = instant_model.serve("text/event-stream", ANSWER)
     upstream = f"127.0.0.1:{server.server_port}"
     command = [
         sys.argv[1],

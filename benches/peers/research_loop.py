@@ -8,36 +8,18 @@ import os
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from http.client import HTTPConnection
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from statistics import median
 from urllib.parse import urlsplit
+
+import instant_model
 
 CALLS = 500
 SAVES = 20
 DEBOUNCE_MS = 300
 REPLY = json.dumps({"choices": [{"message": {"content": "word " * 200}}]}).encode()
-
-
-class Model(BaseHTTPRequestHandler):
-    """Answers every POST at once."""
-
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def do_POST(self) -> None:
-        self.rfile.read(int(self.headers["content-length"]))
-        self.send_response(200)
-        self.send_header("content-type", "application/json")
-        self.send_header("content-length", str(len(REPLY)))
-        self.end_headers()
-        self.wfile.write(REPLY)
-
-    def log_message(self, format: str, *args: object) -> None:
-        pass
 
 
 def time_calls() -> None:
@@ -107,8 +89,7 @@ def watch_delay(binary: str, folder: Path, env: dict[str, str]) -> None:
 
 
 def main(binary: str) -> None:
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Model)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
+    server = instant_model.serve("application/json", REPLY)
     base = f"http://127.0.0.1:{server.server_port}"
     for measure in (proxy_overhead, watch_delay):
         with tempfile.TemporaryDirectory() as folder:
